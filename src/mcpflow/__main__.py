@@ -1,0 +1,5 @@
+import sys
+
+from mcpflow.cli import main
+
+sys.exit(main())

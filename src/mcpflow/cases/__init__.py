@@ -1,0 +1,1 @@
+"""Test cases for any MCP server."""

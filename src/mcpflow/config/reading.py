@@ -1,0 +1,191 @@
+"""Turn YAML and keyword arguments into settings, with no silent coercion."""
+
+import os
+import re
+import sys
+import types
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+
+import attrs
+
+from mcpflow.config.settings import Config, LLMConfig
+from mcpflow.errors import ConfigError
+from mcpflow.textfiles import MAX_NESTING, did_you_mean, read_text
+
+S = TypeVar("S")
+
+MAX_CONFIG_BYTES = 2**20
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_KINDS: dict[type, str] = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
+
+
+def load_config(path: str | os.PathLike[str] | None = None) -> Config:
+    """Read a configuration file. With no path, the defaults."""
+    if path is None:
+        return Config()
+    path = Path(path)
+    data = _parse_yaml(read_text(path, limit=MAX_CONFIG_BYTES), path)
+    try:
+        config = _update(Config(), {} if data is None else data, "", expand=True)
+    except ConfigError as problem:
+        raise ConfigError(f"{path}: {problem}") from None
+    return _beside(config, path.parent)
+
+
+def override(
+    config: Config, *, model: str | Sequence[str] | None = None, base_url: str | None = None, **values: Any
+) -> Config:
+    """Apply flags or keyword arguments, checked as a file's values are. None leaves a setting alone."""
+    given = {key: value for key, value in values.items() if value is not None}
+    if model:
+        config = _update(config, {"models": [model] if isinstance(model, str) else model, "replies": None}, "")
+        providers = [config.llm_config.for_model(name).provider for name in config.models]
+        if config.llm_config.provider not in providers:
+            config = attrs.evolve(config, llm_config=_handed_to(providers[0], config.llm_config))
+    if base_url is not None:
+        config = _update(config, {"llm_config": {"base_url": base_url}}, "")
+    return _update(config, given, "")
+
+
+def _handed_to(provider: str, llm: LLMConfig) -> LLMConfig:
+    """Settings that name no model serve any provider. Those of another provider's model lose their key and address."""
+    if llm.model_name is None:
+        return attrs.evolve(llm, provider=provider)
+    return attrs.evolve(llm, provider=provider, api_key=None, base_url=None, input_price=None, output_price=None)
+
+
+def _beside(config: Config, folder: Path) -> Config:
+    """An input path that is not found from the current folder is looked for beside the configuration file."""
+    for name in ("dataset_path", "replies", "templates_path"):
+        path = getattr(config, name)
+        if path is not None and not path.exists() and (folder / path).exists():
+            config = _update(config, {name: folder / path}, "")
+    prompts = [str(folder / p) if not Path(p).exists() and (folder / p).is_file() else p for p in config.prompts]
+    return attrs.evolve(config, prompts=tuple(prompts))
+
+
+def _parse_yaml(text: str, path: Path) -> Any:
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+            seen = set()
+            for key, _ in node.value:
+                if isinstance(key, yaml.ScalarNode):
+                    if key.value in seen:
+                        raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is set twice", key.start_mark)
+                    seen.add(key.value)
+            return super().construct_mapping(node, deep)
+
+    try:
+        depth = 0
+        for event in yaml.parse(text, Loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_NESTING:
+                raise ConfigError(f"{path}: nested more than {MAX_NESTING} levels deep. Flatten it.")
+        return yaml.load(text, Loader)
+    except yaml.MarkedYAMLError as problem:
+        # PyYAML's own message quotes the line, which may hold a key.
+        line = f", line {problem.problem_mark.line + 1}" if problem.problem_mark else ""
+        raise ConfigError(
+            f"{path}{line}: not valid YAML ({problem.problem}). Fix the line; indent with spaces, not tabs."
+        ) from None
+    except (yaml.YAMLError, ValueError) as problem:
+        raise ConfigError(f"{path}: not valid YAML ({str(problem).splitlines()[0]}). Fix the file.") from None
+
+
+def _update(settings: S, values: object, prefix: str, *, expand: bool = False) -> S:
+    cls: Any = type(settings)
+    if not isinstance(values, Mapping):
+        raise ConfigError(f"{prefix.rstrip('.') or 'the file'} must hold `key: value` pairs, not {_kind(values)}.")
+    fields = attrs.fields_dict(cls)
+    changes = {}
+    for key, value in values.items():
+        if key not in fields:
+            raise ConfigError(f"unknown key '{prefix}{key}'. {_suggest(key, fields)}")
+        kind: Any = fields[key].type
+        if attrs.has(kind):
+            section = {} if value is None else value
+            changes[key] = _update(getattr(settings, key), section, f"{prefix}{key}.", expand=expand)
+        else:
+            changes[key] = _convert(value, kind, prefix + key, expand)
+            _check(changes[key], fields[key], prefix + key)
+    return attrs.evolve(settings, **changes)  # type: ignore[misc]
+
+
+def _suggest(key: object, fields: Mapping[str, Any]) -> str:
+    for section in attrs.fields(Config):
+        if attrs.has(section.type) and key in attrs.fields_dict(section.type):
+            return f"Did you mean '{section.name}.{key}'?"
+    if key in attrs.fields_dict(Config):
+        return f"Did you mean {key!r} at the top level?"
+    return did_you_mean(key, fields)
+
+
+def _convert(value: Any, kind: Any, key: str, expand: bool) -> Any:
+    if get_origin(kind) in (types.UnionType, Union):
+        return None if value is None else _convert(value, get_args(kind)[0], key, expand)
+    if get_origin(kind) is tuple:
+        if not isinstance(value, list | tuple):
+            raise ConfigError(f"{key} must be a list, not {_kind(value)}. Put its values in square brackets.")
+        return tuple(_convert(item, get_args(kind)[0], key, expand) for item in value)
+    if expand and isinstance(value, str) and key != "domain_notes":
+        value = _VARIABLE.sub(lambda match: _variable(match, key), value)
+    if get_origin(kind) is Literal:
+        return _choose(value, get_args(kind), key)
+    if kind is Path and isinstance(value, str | os.PathLike) and os.fspath(value) and "\0" not in os.fspath(value):
+        return Path(os.path.expanduser(value))
+    if kind is float and type(value) in (int, float) and abs(value) <= sys.float_info.max:
+        return float(value)
+    if kind in (bool, int, str) and type(value) is kind:
+        return value
+    shown = _kind(value) if key.endswith("api_key") or not isinstance(value, str | int | float) else repr(value)
+    fix = "Put it in quotes." if kind is str else "Write it without quotes." if isinstance(value, str) else ""
+    raise ConfigError(f"{key} must be {_KINDS[kind]}, not {shown}. {fix or 'Change it, or remove the key.'}")
+
+
+def _choose(value: Any, choices: tuple[str, ...], key: str) -> str:
+    if value is False and "off" in choices:  # YAML reads a bare `off` as false
+        return "off"
+    if key == "log_level" and isinstance(value, str):
+        value = value.upper()
+    if not isinstance(value, str) or value not in choices:
+        shown = repr(value) if isinstance(value, str) else _kind(value)
+        raise ConfigError(f"{key} cannot be {shown}. The choices are: {', '.join(choices)}.")
+    return value
+
+
+def _variable(match: re.Match[str], key: str) -> str:
+    if match[1] in os.environ:
+        return os.environ[match[1]]
+    if key.endswith("api_key"):
+        return match[0]  # reported when a model is asked: judging saved replies needs no key
+    raise ConfigError(f"{key} uses {match[0]}, which is not set. Set that environment variable.")
+
+
+def _check(value: Any, field: "attrs.Attribute[Any]", key: str) -> None:
+    if value is None:
+        return
+    if bounds := field.metadata:
+        if value < bounds["least"] or (bounds["above"] and value == bounds["least"]):
+            raise ConfigError(
+                f"{key} must be {'above' if bounds['above'] else 'at least'} {bounds['least']}, not {value}."
+            )
+        if bounds["most"] is not None and value > bounds["most"]:
+            raise ConfigError(f"{key} must be from {bounds['least']} to {bounds['most']}, not {value}.")
+    if field.name in ("tasks", "stages") and not value:
+        raise ConfigError(f"{key} is empty, so nothing would run. Name at least one, or remove the key.")
+    if field.name == "generated_module_name" and (not value.isidentifier() or value in ("samples", "intermediate")):
+        raise ConfigError(f"{key} cannot be {value!r}. Use a Python name such as generated_tools.")
+    if field.name == "base_url" and not value.startswith(("http://", "https://")):
+        raise ConfigError(f"{key} must start with http:// or https://, as in http://localhost:8000/v1.")
+    if field.name == "env" and not all(name.isidentifier() for name in value):
+        raise ConfigError(f"{key} lists the names of variables, without values. Put the values in the environment.")
+
+
+def _kind(value: object) -> str:
+    names: dict[type, str] = {type(None): "empty", list: "a list", tuple: "a list", dict: "a mapping"}
+    return {**_KINDS, **names}.get(type(value), f"a {type(value).__name__}")

@@ -1,0 +1,122 @@
+"""The settings of a run. The fields are the keys of `config.yaml`; `docs/configuration.md` explains each."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal
+
+from attrs import evolve, field, frozen
+
+from mcpflow.errors import ConfigError
+
+
+def _number(default: float | None, *, least: float = 0, most: float | None = None, above: bool = False) -> Any:
+    return field(default=default, metadata={"least": least, "most": most, "above": above})
+
+
+@frozen(kw_only=True)
+class LLMConfig:
+    """One model, and how to ask it."""
+
+    provider: str = "openai"
+    model_name: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    base_url: str | None = None
+    api_version: str | None = None
+    temperature: float | None = _number(None, most=2)
+    max_tokens: int = _number(4096, least=1)
+    timeout: float = _number(120.0, above=True)
+    retry_attempts: int = _number(3)
+    retry_delay: float = _number(1.0)
+    concurrency: int = _number(8, least=1)
+    input_price: float | None = _number(None)
+    """US dollars for a million input tokens, where the price list does not know the model."""
+    output_price: float | None = _number(None)
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider}/{self.model_name}"
+
+    def for_model(self, model: str) -> "LLMConfig":
+        """These settings for the model `PROVIDER/NAME`."""
+        provider, _, name = model.partition("/")
+        if not provider or not name:
+            raise ConfigError(f"The model {model!r} must be written PROVIDER/NAME, such as openai/gpt-4o.")
+        return evolve(self, provider=provider, model_name=name)
+
+
+@frozen(kw_only=True)
+class E2EConfig:
+    """How tools are regenerated and validated."""
+
+    execution_timeout: float = _number(30.0, above=True)
+    max_tool_generation: int | None = _number(None, least=1)
+    max_tool_generation_attempts: int = _number(1, least=1)
+    error_handling_strategy: Literal["continue", "stop", "retry"] = "continue"
+    validation_level: Literal["syntax", "import", "runtime", "integration"] = "integration"
+    runner: Literal["uv", "python"] = "uv"
+    allow_parallel_execution: bool = True
+    generated_module_name: str = "generated_tools"
+    warm_workers: bool = True
+    """False starts a plain subprocess for every run."""
+
+
+@frozen(kw_only=True)
+class SandboxConfig:
+    """What generated code may do."""
+
+    mode: Literal["auto", "require", "off"] = "auto"
+    network: bool = False
+    env: tuple[str, ...] = ()
+    memory_mb: int = _number(2048, least=1)
+    explore_with_network: bool = False
+    """Call tools with generated inputs even though the network is open."""
+
+
+@frozen(kw_only=True)
+class Config:
+    framework_version: str | None = None
+    evaluation_id: str | None = None
+    dataset_path: Path | None = None
+    output_path: Path | None = None
+    output_format: Literal["json"] = "json"
+    tasks: tuple[Literal["tools_generation"], ...] = ("tools_generation",)
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"] | None = None
+    debug_mode: bool = False
+    save_intermediate_results: bool = False
+
+    models: tuple[str, ...] = ()
+    replies: Path | None = None
+    prompts: tuple[str, ...] = ()
+    templates_path: Path | None = None
+    domain_notes: str = ""
+    samples: int | None = _number(None, least=1)
+    stages: tuple[str, ...] | None = None
+    jobs: int | None = _number(None, least=1)
+    scheduler: str | None = None
+    seed: int = _number(0)
+    cache: bool = True
+    max_cost: float | None = _number(None)
+    fail_under: float | None = _number(None, most=1)
+
+    llm_config: LLMConfig = LLMConfig()
+    e2e_config: E2EConfig = E2EConfig()
+    sandbox: SandboxConfig = SandboxConfig()
+
+    def chosen_models(self) -> tuple[LLMConfig, ...]:
+        """The settings of each model to ask; none when no model is configured."""
+        llm = self.llm_config
+        if not self.models:
+            return (llm,) if llm.model_name else ()
+        chosen = [llm.for_model(model) for model in dict.fromkeys(self.models)]
+        # The configured key and address belong to the configured provider: no other may receive them.
+        return tuple(
+            one if one.provider == llm.provider else evolve(one, api_key=None, base_url=None) for one in chosen
+        )
+
+    def job_count(self) -> int:
+        """How many candidates are validated at once."""
+        if self.jobs is not None:
+            return self.jobs
+        if not self.e2e_config.allow_parallel_execution:
+            return 1
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,56 @@
+"""A project as read from disk, and its tools as found in the running server."""
+
+from pathlib import Path
+from typing import Any
+
+from attrs import Factory, frozen
+
+from mcpflow.results.records import Step
+
+SERVER = "mcp_server/server.py"
+RUNNER = "run_workflow.py"
+
+
+@frozen(kw_only=True, eq=False)
+class Project:
+    """One workflow project. mcpflow never writes into its folder."""
+
+    root: Path
+    """Absolute."""
+    dataset: str
+    workflow_id: str
+    workflow_name: str
+    description: str
+    steps: tuple[Step, ...]
+    files: tuple[str, ...]
+    """What a copy holds, as sorted relative POSIX paths: no `.git`, `.venv`, `.env` or bytecode."""
+    digest: str
+    """SHA-256 over the paths and contents of `files`."""
+    pyproject: dict[str, Any]
+    """`pyproject.toml`, parsed."""
+
+
+@frozen(kw_only=True)
+class Source:
+    """Where the function that gets regenerated is written."""
+
+    path: str
+    """Relative to the project, POSIX."""
+    function: str
+    """The name after `def`, which may differ from the tool's."""
+    qualname: str
+    """As `__qualname__` gives it, such as `register.<locals>.open_ticket`."""
+    first_line: int
+    """Of its first decorator, or of `def`; from 1."""
+    last_line: int
+
+
+@frozen(kw_only=True)
+class Tool:
+    """A tool as the original server lists it."""
+
+    name: str
+    description: str = ""
+    input_schema: dict[str, Any] = Factory(dict)
+    output_schema: dict[str, Any] | None = None
+    source: Source

@@ -1,0 +1,1 @@
+"""Run project code: environments, warm workers, the sandbox and call recording."""

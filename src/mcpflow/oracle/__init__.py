@@ -1,0 +1,1 @@
+"""What the original project does: its baseline, inputs, comparison and mutants."""

@@ -1,0 +1,1 @@
+"""Model providers: each adapter sends one request and classifies its errors."""

@@ -1,0 +1,69 @@
+"""What a provider receives and returns."""
+
+from typing import Any, Literal, Protocol
+
+from attrs import Factory, field, frozen
+
+from mcpflow.config import LLMConfig
+
+
+@frozen
+class ToolSpec:
+    """A tool that the model may call."""
+
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+
+
+@frozen
+class ToolCall:
+    """The model's wish to call a tool."""
+
+    id: str
+    name: str
+    arguments: dict[str, Any] | None
+    """None when the model's arguments were not a JSON object."""
+
+
+@frozen
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str
+    tool_calls: tuple[ToolCall, ...] = field(default=(), kw_only=True)
+    """The calls of an `assistant` message."""
+    tool_call_id: str = field(default="", kw_only=True)
+    """The call that a `tool` message answers."""
+    is_error: bool = field(default=False, kw_only=True)
+    shared_prefix: int = field(default=0, kw_only=True)
+    """How many leading characters other requests share, for providers that cache on demand."""
+
+
+@frozen
+class Request:
+    settings: LLMConfig
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    seed: int | None = None
+    """For a provider that samples in this process. It differs from sample to sample."""
+
+
+@frozen
+class Reply:
+    text: str
+    truncated: bool = field(default=False, kw_only=True)
+    """The reply was cut off at the token limit."""
+    input_tokens: int = field(default=0, kw_only=True)
+    output_tokens: int = field(default=0, kw_only=True)
+    tool_calls: tuple[ToolCall, ...] = field(default=(), kw_only=True)
+    settings_sent: dict[str, Any] = field(default=Factory(dict), kw_only=True)
+    """The settings as they really went out, after any that the model refused were adapted."""
+
+
+class Provider(Protocol):
+    """Sends one request. It does not retry: it raises `ProviderError`, which says whether mcpflow should."""
+
+    @property
+    def name(self) -> str: ...
+
+    async def complete(self, request: Request) -> Reply: ...

@@ -1,0 +1,1 @@
+"""Results as console text, HTML, Markdown and JUnit XML."""

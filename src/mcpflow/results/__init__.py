@@ -1,0 +1,1 @@
+"""Result records, their metrics and their storage."""

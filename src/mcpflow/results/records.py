@@ -1,0 +1,191 @@
+"""The records of an evaluation. They are frozen, and hold only what JSON can hold."""
+
+from enum import StrEnum
+from typing import Any
+
+from attrs import Factory, field, frozen
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    """The model's doing."""
+    ERROR = "error"
+    """The doing of mcpflow, a plugin, the provider or the dataset. Left out of every rate."""
+    SKIPPED = "skipped"
+
+
+@frozen
+class StageResult:
+    """One stage's verdict."""
+
+    status: Status = field(converter=Status)
+    message: str = ""
+    """One line that a person can act on."""
+    feedback: str = field(default="", kw_only=True)
+    """What the model is shown before another attempt. It never holds the original's outputs."""
+    details: dict[str, Any] = field(factory=dict, kw_only=True)
+    """JSON evidence. Reports know the keys `input`, `expected`, `actual` and `underspecified`."""
+    stdout: str = field(default="", kw_only=True)
+    stderr: str = field(default="", kw_only=True)
+    seconds: float = field(default=0.0, kw_only=True, eq=False)
+
+
+@frozen(kw_only=True)
+class Usage:
+    """What model requests took."""
+
+    requests: int = 0
+    cached_replies: int = 0
+    """How many of the requests the reply cache answered. Their tokens and cost are those of the first purchase."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0.0
+    cost: float | None = 0.0
+    """US dollars, or None where the price is unknown."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            requests=self.requests + other.requests,
+            cached_replies=self.cached_replies + other.cached_replies,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            seconds=self.seconds + other.seconds,
+            cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+
+@frozen(kw_only=True)
+class Attempt:
+    """An earlier try at a tool, which another replaced."""
+
+    reply: str
+    code: str
+    stages: dict[str, StageResult]
+
+
+@frozen(kw_only=True)
+class ToolResult:
+    """The verdict on one reply for one tool."""
+
+    name: str
+    sample: int = 0
+    stages: dict[str, StageResult] = Factory(dict)
+    """The per-tool stages that apply, in running order. Those after a failure are `skipped`."""
+    error: str = ""
+    """Why there was no reply to judge, such as a failed request."""
+    reply: str = ""
+    code: str = ""
+    """The code taken from the reply."""
+    original: str = ""
+    """The source of the function that was hidden."""
+    prompt: str = ""
+    truncated: bool = False
+    earlier_attempts: tuple[Attempt, ...] = ()
+    usage: Usage = Usage()
+    extra: dict[str, Any] = Factory(dict)
+    """Further keys of the line in a replies file."""
+
+    @property
+    def status(self) -> Status:
+        """The stages summed up: failed before error, and `skipped` when nothing failed but the tool never ran."""
+        return Status.ERROR if self.error else sum_up(self.stages, evidence="individual")
+
+    @property
+    def passed(self) -> bool:
+        """Whether every per-tool stage that applies passed, `individual` among them."""
+        return self.status is Status.PASSED
+
+
+@frozen(kw_only=True)
+class Step:
+    """A step of `workflow.json`."""
+
+    id: str
+    name: str = ""
+    tools: tuple[str, ...] = ()
+    next_steps: tuple[str, ...] = ()
+
+
+@frozen(kw_only=True)
+class WorkflowResult:
+    """One sample of every tool of a workflow, and the run with all of them swapped in."""
+
+    workflow_id: str
+    workflow_name: str
+    sample: int = 0
+    tools: tuple[ToolResult, ...] = ()
+    stages: dict[str, StageResult] = Factory(dict)
+    """The stages whose scope is the workflow."""
+    execution_time: float = field(default=0.0, eq=False)
+    """Seconds spent validating."""
+    steps: tuple[Step, ...] = ()
+    left_out: dict[str, str] = Factory(dict)
+    """The tools that were not regenerated, each with the reason. They are never scored."""
+    modules: dict[str, str] = Factory(dict)
+    """The changed files as they ran with all tools swapped in, by path in the project."""
+    dataset_hash: str = ""
+    versions: dict[str, str] = Factory(dict)
+    """`python`, and each package of the project's environment."""
+    protections: dict[str, bool] = Factory(dict)
+    """Which of the sandbox's protections held."""
+
+    @property
+    def status(self) -> Status:
+        return sum_up(self.stages, evidence="workflow")
+
+
+@frozen(kw_only=True)
+class DatasetResult:
+    name: str
+    workflows: tuple[WorkflowResult, ...] = ()
+    errors: tuple[str, ...] = ()
+    """One message for each project that could not be evaluated."""
+
+
+@frozen(kw_only=True)
+class Provenance:
+    """What is needed to repeat a run."""
+
+    run_id: str = ""
+    started_at: str = ""
+    """UTC, ISO 8601."""
+    framework_version: str | None = None
+    evaluation_id: str | None = None
+    versions: dict[str, str] = Factory(dict)
+    """Python, the platform, mcpflow, the provider SDKs and the plugins."""
+    prompt_hash: str = ""
+    settings_sent: dict[str, Any] = Factory(dict)
+    """The model settings as they really went out."""
+    seed: int = 0
+    config: dict[str, Any] = Factory(dict)
+    """The configuration, without keys."""
+
+
+@frozen(kw_only=True)
+class Run:
+    """One model with one prompt."""
+
+    model: str
+    prompt: str = "default"
+    samples: int = 1
+    stages: tuple[str, ...] = ()
+    """The stages that were chosen, in running order."""
+    skipped_stages: tuple[str, ...] = ()
+    """The stages that the configuration left out."""
+    datasets: tuple[DatasetResult, ...] = ()
+    stopped: str = ""
+    """Why the run ended early, if it did."""
+    notes: tuple[str, ...] = ()
+    """What a reader must know, such as a missing protection or that the replies were recorded."""
+    provenance: Provenance = Provenance()
+
+
+def sum_up(stages: dict[str, StageResult], *, evidence: str) -> Status:
+    """One status for several stages. A pass needs the stage named `evidence` to have passed."""
+    statuses = {result.status for result in stages.values()}
+    for worst in (Status.FAILED, Status.ERROR):
+        if worst in statuses:
+            return worst
+    proven = evidence in stages and stages[evidence].status is Status.PASSED
+    return Status.PASSED if proven else Status.SKIPPED

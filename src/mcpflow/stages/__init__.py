@@ -1,0 +1,1 @@
+"""The built-in validation stages, one a file."""
