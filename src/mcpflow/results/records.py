@@ -85,6 +85,8 @@ class ToolResult:
     usage: Usage = Usage()
     extra: dict[str, Any] = Factory(dict)
     """Further keys of the line in a replies file."""
+    intermediate: dict[str, str] = Factory(dict)
+    """With `save_intermediate_results`: the spliced files and the traces of calls, by file name."""
 
     @property
     def status(self) -> Status:
