@@ -9,6 +9,8 @@ from mcpflow.results.records import Step
 
 SERVER = "mcp_server/server.py"
 RUNNER = "run_workflow.py"
+WORKFLOW = "workflow.json"
+PYPROJECT = "pyproject.toml"
 
 
 @frozen(kw_only=True, eq=False)
@@ -24,6 +26,8 @@ class Project:
     steps: tuple[Step, ...]
     files: tuple[str, ...]
     """What a copy holds, as sorted relative POSIX paths: no `.git`, `.venv`, `.env` or bytecode."""
+    empty_folders: tuple[str, ...] = ()
+    """Folders that a copy has although no file lies in them, such as a `logs` that the server expects."""
     digest: str
     """SHA-256 over the paths and contents of `files`."""
     pyproject: dict[str, Any]
@@ -43,6 +47,15 @@ class Source:
     first_line: int
     """Of its first decorator, or of `def`; from 1."""
     last_line: int
+
+    @property
+    def owners(self) -> tuple[str, ...]:
+        """The classes and functions that it is written inside, outermost first."""
+        return tuple(part for part in self.qualname.split(".")[:-1] if part != "<locals>")
+
+    @property
+    def is_method(self) -> bool:
+        return bool(self.owners) and self.qualname.split(".")[-2] != "<locals>"
 
 
 @frozen(kw_only=True)

@@ -1,0 +1,101 @@
+"""Which files of a project belong in a copy of it."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from attrs import frozen
+
+from mcpflow.errors import DatasetError
+
+MAX_FILES = 10_000
+MAX_PROJECT_BYTES = 512 * 2**20
+MAX_FOLDER_DEPTH = 32
+
+# Bytecode would let the original run in a candidate's place, and `.env` files hold keys.
+_LEFT_OUT = (
+    *(".git", ".hg", ".svn", ".idea", ".vscode", ".DS_Store", "__MACOSX", ".ipynb_checkpoints"),
+    *(".env*", "*.env", ".venv", ".tox", ".nox", "node_modules", "*.egg-info"),
+    *("__pycache__", "*.pyc", "*.pyo", ".*_cache", ".hypothesis", ".mcpflow*"),
+)
+_BESIDE_RESULTS = ("overall_summary.json", "report.*", "junit.xml", "archive")
+
+
+@frozen
+class Contents:
+    files: tuple[str, ...]
+    empty_folders: tuple[str, ...]
+    digest: str
+
+
+def list_contents(root: Path) -> Contents:
+    """What a copy of the project holds. A link counts as what it leads to; a broken or circular one is left out."""
+    files: list[str] = []
+    folders: set[str] = set()
+    size = 0
+    digest = hashlib.sha256()
+    try:
+        for path in _walk(root, (root.resolve(),)):
+            relative = path.relative_to(root).as_posix()
+            if path.is_dir():
+                folders.add(relative)
+                continue
+            files.append(relative)
+            size += path.stat().st_size
+            if len(files) > MAX_FILES or size > MAX_PROJECT_BYTES:
+                raise DatasetError(
+                    f"{root}: over the limit of {MAX_FILES:,} files or {MAX_PROJECT_BYTES // 2**20} MiB, at {relative}."
+                    " Every run gets a copy of the project: move out what the workflow does not need."
+                )
+        files.sort()
+        for relative in files:
+            with (root / relative).open("rb") as file:
+                digest.update(os.fsencode(relative) + b"\0" + hashlib.file_digest(file, "sha256").digest())
+    except OSError as problem:
+        raise DatasetError(
+            f"{problem.filename or root}: cannot be read ({problem.strerror}). "
+            "Make it readable, or move it out of the project."
+        ) from None
+    parents = {path.rpartition("/")[0] for path in (*files, *folders)}
+    return Contents(tuple(files), tuple(sorted(folders - parents)), digest.hexdigest())
+
+
+def is_left_out(path: Path) -> bool:
+    """Whether this is version control, a secret, a cache, an environment, or mcpflow's results for a dataset."""
+    names = {path.name, os.path.basename(os.path.realpath(path))} if os.path.islink(path) else {path.name}
+    if any(fnmatchcase(name, pattern) for name in names for pattern in _LEFT_OUT):
+        return True
+    if not os.path.isdir(path):
+        return False
+    is_environment = os.path.exists(path / "pyvenv.cfg") or os.path.exists(path / "conda-meta")
+    return is_environment or _is_summary(path / "summary.json")
+
+
+def _is_summary(path: Path) -> bool:
+    """Results hold the code of tools, which no candidate may read. The name alone is too common to go by."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        with path.open("rb") as file:
+            start = file.read(2**16)
+    except OSError:
+        return False
+    return b'"schema_version"' in start and b'"total_workflows"' in start
+
+
+def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[Path]:
+    if len(ancestors) > MAX_FOLDER_DEPTH:
+        raise DatasetError(f"{folder}: folders nest more than {MAX_FOLDER_DEPTH} deep. Flatten the project.")
+    holds_results = _is_summary(folder / "overall_summary.json")
+    for path in sorted(folder.iterdir()):
+        if is_left_out(path) or (holds_results and any(fnmatchcase(path.name, name) for name in _BESIDE_RESULTS)):
+            continue
+        if os.path.isfile(path):
+            yield path
+        elif os.path.isdir(path):
+            real = path.resolve()
+            if not any(ancestor.is_relative_to(real) for ancestor in ancestors):
+                yield path
+                yield from _walk(path, (*ancestors, real))
