@@ -1,0 +1,91 @@
+"""Run the untouched project and record what it does."""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, cast
+
+from attrs import Factory, field, frozen
+
+from mcpflow.datasets.records import RUNNER, SERVER, Project, Tool
+from mcpflow.errors import DatasetError, MCPFlowError
+from mcpflow.execution.records import Outcome
+from mcpflow.execution.runtime import Runtime
+from mcpflow.execution.session import ServerStartError
+from mcpflow.oracle.diagnosis import explain, why_unusable
+from mcpflow.oracle.locating import locate_tools
+
+T = TypeVar("T")
+
+
+class Memo:
+    """Values that are each worked out once, however many threads ask. An error raised on purpose is kept too."""
+
+    def __init__(self) -> None:
+        self._locks: dict[Hashable, threading.Lock] = {}
+        self._values: dict[Hashable, object] = {}
+        self._errors: dict[Hashable, MCPFlowError] = {}
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key in self._errors:
+                raise self._errors[key].with_traceback(None)
+            if key not in self._values:
+                try:
+                    self._values[key] = make()
+                except MCPFlowError as problem:
+                    self._errors[key] = problem
+                    raise
+            return cast(T, self._values[key])
+
+
+@frozen(kw_only=True, eq=False)
+class Baseline:
+    project: Project
+    runtime: Runtime
+    listing: list[dict[str, Any]]
+    """The original server's `tools/list`."""
+    tools: dict[str, Tool]
+    unsupported: dict[str, str]
+    """The listed tools that cannot be regenerated, each with the reason."""
+    outcome: Outcome
+    """The run of the untouched workflow."""
+    root: str
+    """The folder that it ran in."""
+    changed_files: dict[str, bytes | None]
+    _memo: Memo = field(default=Factory(Memo), init=False)
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Work something out from this baseline the first time that it is asked for."""
+        return self._memo.get(key, make)
+
+
+def record_baseline(runtime: Runtime) -> Baseline:
+    """Raises DatasetError if the project does not work as it is."""
+    project = runtime.project
+    try:
+        with runtime.workspace() as workspace, workspace.session() as session:
+            listing = session.list_tools()
+    except ServerStartError as problem:
+        raise DatasetError(explain(runtime, SERVER, f"does not start: {problem.reason}", problem.stderr)) from None
+    with runtime.workspace() as workspace:
+        outcome = workspace.run_workflow()
+        changed_files = workspace.changed_files()
+    if reason := why_unusable(outcome, runtime):
+        raise DatasetError(explain(runtime, RUNNER, reason, outcome.stderr or outcome.stdout))
+    located = locate_tools(runtime, listing)
+    if not located.tools:
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in located.unsupported.items())
+        raise DatasetError(
+            f"{project.root / SERVER}: no tool can be regenerated ({reasons or 'the server lists none'}). "
+            "Register at least one function that is written in the project."
+        )
+    return Baseline(
+        project=project,
+        runtime=runtime,
+        listing=listing,
+        tools=located.tools,
+        unsupported=located.unsupported,
+        outcome=outcome,
+        root=str(workspace.root),
+        changed_files=changed_files,
+    )

@@ -1,0 +1,95 @@
+"""Tell whether an untouched project really worked, and advise its author where it did not.
+
+Many runners swallow errors and exit 0, and many tools turn an exception into an ordinary result. A baseline
+recorded from such a run would hold every candidate to the original's failure. Words are read here only to find
+the dataset's own trouble: no verdict on a candidate comes from them.
+"""
+
+import re
+
+from mcpflow.datasets.records import Project
+from mcpflow.execution.records import Outcome
+from mcpflow.execution.runtime import Runtime
+from mcpflow.oracle.acceptance import one_line
+
+_MISSING_MODULE = re.compile(r"No module named \\?['\"](\w+)")
+_NO_NETWORK = re.compile(
+    r"Network is unreachable|failure in name resolution|Name or service not known|nodename nor servname"
+    r"|getaddrinfo failed|APIConnectionError|\bConnection error\.|api_key client option"
+)
+_VARIABLE_READ = re.compile(r"""(?:getenv\(|environ\.get\(|environ\[)\s*['"](\w+)['"]""")
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
+_TAIL_LINES = 12
+
+
+def why_unusable(outcome: Outcome, runtime: Runtime) -> str:
+    """Why this run of the original cannot serve as a baseline, or ""."""
+    if outcome.exit_status is None:
+        return f"was stopped: {outcome.stopped}"
+    if outcome.exit_status != 0:
+        failure = next((call for call in reversed(outcome.calls) if call.is_error), None)
+        cause = f" after {failure.tool} failed ({failure.lost or one_line(failure.text)})" if failure else ""
+        return f"exited with status {outcome.exit_status}{cause}"
+    if not outcome.calls:
+        return "called no tool over stdio or through an in-memory client"
+    sources = _python_text(runtime.project)
+    withheld = [name for name in _withheld_variables(sources, runtime) if _SECRET_NAME.search(name)]
+    for call in outcome.calls:
+        if call.result is None:
+            return f"got no answer from {call.tool}: {call.lost}"
+        missing = _MISSING_MODULE.search(call.text)
+        if (
+            (missing and re.search(rf"^\s*(?:import|from) {missing[1]}\b", sources, re.MULTILINE))
+            or (_NO_NETWORK.search(call.text) and not _NO_NETWORK.search(str(call.arguments) + sources))
+            or any(name in call.text for name in withheld)
+        ):
+            return f"exited with status 0, but {call.tool} did not work ({one_line(call.text)})"
+    if all(call.is_error for call in outcome.calls):
+        first = outcome.calls[0]
+        return f"exited with status 0, but every call failed ({first.tool}: {one_line(first.text)})"
+    return ""
+
+
+def explain(runtime: Runtime, file: str, reason: str, output: str) -> str:
+    """The message for a project that fails before any tool is replaced."""
+    advice = " ".join(_advice(runtime, f"{reason}\n{output}"))
+    message = f"{runtime.project.root / file}, with its original tools, {reason}. {advice}"
+    if last := last_words(output):
+        message += f"\n  Its last error: {last}"
+    return runtime.redactor.text(message)
+
+
+def last_words(output: str) -> str:
+    """The line of a program's output that most likely says what went wrong."""
+    lines = [line.strip(" |│") for line in output.splitlines() if re.search(r"\w", line)]
+    named = [line for line in lines[-_TAIL_LINES:] if re.match(r"[\w.]*(Error|Exception|Exit)\b", line)]
+    return one_line((named or lines or [""])[-1])
+
+
+def _advice(runtime: Runtime, text: str) -> list[str]:
+    config = runtime.config
+    if missing := _MISSING_MODULE.search(text):
+        if config.e2e_config.runner == "python":
+            return [f"Install the package that provides {missing[1]!r}, or set e2e_config.runner to uv."]
+        return [f"Add the package that provides {missing[1]!r} to the dependencies in pyproject.toml."]
+    advice = ["Make `python run_workflow.py` work in the project's folder."]
+    if "longer than" in text or "no answer within" in text:
+        advice.append("If it is only slow, raise e2e_config.execution_timeout.")
+    if "MemoryError" in text:
+        advice.append("If it needs more memory, raise sandbox.memory_mb.")
+    variables = _withheld_variables(_python_text(runtime.project), runtime)
+    if not config.sandbox.network or variables:
+        read = f" (the project reads {', '.join(variables)})" if variables else ""
+        advice.append(
+            f"If it uses an outside service, set sandbox.network to true and list its variables in sandbox.env{read}."
+        )
+    return advice
+
+
+def _withheld_variables(sources: str, runtime: Runtime) -> list[str]:
+    return sorted(set(_VARIABLE_READ.findall(sources)) - set(runtime.config.sandbox.env))
+
+
+def _python_text(project: Project) -> str:
+    files = [project.root / path for path in project.files if path.endswith(".py")]
+    return "\n".join(file.read_text(encoding="utf-8", errors="replace") for file in files)

@@ -1,0 +1,15 @@
+"""The built-in stages, handed over as any plugin's are."""
+
+from mcpflow.hookspecs import hookimpl
+from mcpflow.stages.behavior import Behavior
+from mcpflow.stages.individual import Individual
+from mcpflow.stages.protocol import Stage
+from mcpflow.stages.registration import Registration
+from mcpflow.stages.syntax import Syntax
+from mcpflow.stages.unit import Unit
+from mcpflow.stages.workflow import Workflow
+
+
+@hookimpl
+def mcpflow_stages() -> list[Stage]:
+    return [Syntax(), Registration(), Individual(), Behavior(), Unit(), Workflow()]

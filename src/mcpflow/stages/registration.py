@@ -1,0 +1,33 @@
+"""The `registration` stage: the real server lists the tool, and it accepts what the original accepted."""
+
+from mcpflow.datasets.splicing import SpliceError
+from mcpflow.execution.session import ServerStartError
+from mcpflow.oracle.diagnosis import last_words
+from mcpflow.oracle.signatures import narrowings
+from mcpflow.results.records import StageResult, Status
+from mcpflow.stages.candidate import Candidate
+
+
+class Registration:
+    name = "registration"
+    after = ("syntax",)
+
+    def check(self, candidate: Candidate) -> StageResult:
+        baseline, tool = candidate._baseline, candidate.tool
+        try:
+            with baseline.runtime.workspace(candidate._changes) as workspace, workspace.session() as session:
+                listed = {entry.get("name"): entry for entry in session.list_tools()}
+        except SpliceError as problem:
+            return _failed(str(problem))
+        except ServerStartError as problem:
+            cause = f" ({words})" if (words := last_words(problem.stderr)) else ""
+            return _failed(f"the server does not start with this code: {problem.reason}{cause}", problem.stderr)
+        if missing := [entry["name"] for entry in baseline.listing if entry["name"] not in listed]:
+            return _failed(f"with this code the server no longer lists {', '.join(missing)}", session.stderr)
+        if problems := narrowings(tool.input_schema, listed[tool.name].get("inputSchema")):
+            return _failed("; ".join(problems), session.stderr)
+        return StageResult(Status.PASSED)
+
+
+def _failed(message: str, stderr: str = "") -> StageResult:
+    return StageResult(Status.FAILED, message, feedback=message, stderr=stderr)

@@ -1,0 +1,82 @@
+"""The `unit` stage: the project's own tests that pass with the original still pass."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatch
+from pathlib import Path, PurePosixPath
+
+from attrs import frozen
+
+from mcpflow.errors import DatasetError
+from mcpflow.execution.records import Outcome
+from mcpflow.oracle.acceptance import one_line
+from mcpflow.oracle.baseline import Baseline
+from mcpflow.oracle.diagnosis import last_words
+from mcpflow.results.records import StageResult, Status
+from mcpflow.stages.candidate import Candidate
+
+_SCRIPT = Path(__file__).parent / "guest" / "run_tests.py"
+
+
+@frozen
+class _TestRun:
+    outcome: Outcome
+    passed: tuple[str, ...]
+    failures: dict[str, str]
+    """By test, or by file where it could not be imported."""
+    finished: bool
+
+    def why_not(self, test: str) -> str:
+        ending = self.outcome.stopped or f"the test process exited with status {self.outcome.exit_status}"
+        fallback = "it did not run" if self.finished else ending
+        return one_line(self.failures.get(test) or self.failures.get(test.partition("::")[0]) or fallback)
+
+
+class Unit:
+    name = "unit"
+    after = ("registration",)
+
+    def applies(self, baseline: Baseline) -> bool:
+        names = [PurePosixPath(path).name for path in baseline.project.files if path.startswith("tests/")]
+        return any(fnmatch(name, "test*.py") or fnmatch(name, "*_test.py") for name in names)
+
+    def check(self, candidate: Candidate) -> StageResult | None:
+        baseline = candidate._baseline
+        expected = baseline.once("unit tests", lambda: _passing_with_original(baseline))
+        if not expected:
+            return None
+        run = _run_tests(baseline, candidate._changes)
+        broken = [test for test in expected if test not in run.passed]
+        if not broken:
+            return StageResult(Status.PASSED, details={"tests": len(expected)})
+        count = f"{len(broken)} of {len(expected)} tests no longer pass"
+        return StageResult(
+            Status.FAILED,
+            f"{count}; {broken[0]}: {run.why_not(broken[0])}",
+            # A parametrised test's id can hold the expected value.
+            feedback=f"{count}, among them {broken[0].partition('[')[0]}.",
+            details={"tests": len(expected), "failed": broken},
+            stdout=run.outcome.stdout,
+            stderr=run.outcome.stderr,
+        )
+
+
+def _passing_with_original(baseline: Baseline) -> list[str]:
+    # Twice, so that a test whose name or result changes from run to run is not held against a candidate.
+    first, second = _run_tests(baseline, {}), _run_tests(baseline, {})
+    if not first.finished and not first.passed:
+        cause = first.outcome.stopped or last_words(first.outcome.stderr)
+        raise DatasetError(
+            f"{baseline.project.root / 'tests'} cannot be run with the original tools ({cause}). "
+            "Make `pytest tests` work, or leave `unit` out of the stages."
+        )
+    return [test for test in first.passed if test in second.passed]
+
+
+def _run_tests(baseline: Baseline, changes: Mapping[str, bytes]) -> _TestRun:
+    with baseline.runtime.workspace(changes) as workspace:
+        outcome = workspace.run_script(_SCRIPT)
+    records = [record for record in outcome.records if isinstance(record, dict)]
+    tests = [record for record in records if isinstance(record.get("test"), str)]
+    failures = {record["test"]: str(record.get("why")) for record in tests if record.get("passed") is not True}
+    passed = tuple(dict.fromkeys(record["test"] for record in tests if record["test"] not in failures))
+    return _TestRun(outcome, passed, failures, {"finished": True} in records)
