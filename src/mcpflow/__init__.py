@@ -1,20 +1,58 @@
 """Find out whether a model can write MCP tools that really work."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from mcpflow.errors import MCPFlowError, ProviderError
+from mcpflow.evaluator import Evaluator
 from mcpflow.hookspecs import hookimpl
-from mcpflow.providers.protocol import Provider, Reply, Request
 from mcpflow.results.records import StageResult, Status, ToolResult
-from mcpflow.stages.protocol import Stage
+
+if TYPE_CHECKING:
+    from mcpflow.cases.protocol import Rule
+    from mcpflow.providers.protocol import Provider, Reply, Request
+    from mcpflow.results.report import Report
+    from mcpflow.results.storage import load
+    from mcpflow.stages.candidate import Candidate, WorkflowCandidate
+    from mcpflow.stages.protocol import Stage
 
 __all__ = [
+    "Candidate",
+    "Evaluator",
     "MCPFlowError",
     "Provider",
     "ProviderError",
     "Reply",
+    "Report",
     "Request",
+    "Rule",
     "Stage",
     "StageResult",
     "Status",
     "ToolResult",
+    "WorkflowCandidate",
     "hookimpl",
+    "load",
 ]
+
+_ON_DEMAND = {
+    "Candidate": "stages.candidate",
+    "Provider": "providers.protocol",
+    "Reply": "providers.protocol",
+    "Report": "results.report",
+    "Request": "providers.protocol",
+    "Rule": "cases.protocol",
+    "Stage": "stages.protocol",
+    "WorkflowCandidate": "stages.candidate",
+    "load": "results.storage",
+}
+
+if not TYPE_CHECKING:  # a type checker would take every misspelt name for one of these
+
+    def __getattr__(name: str) -> Any:
+        if name not in _ON_DEMAND:
+            raise AttributeError(f"module 'mcpflow' has no attribute {name!r}")
+        return getattr(import_module(f"mcpflow.{_ON_DEMAND[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

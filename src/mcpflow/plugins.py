@@ -43,12 +43,15 @@ class Plugins:
         self._offers: dict[Kind, dict[str, Offer]] = {}
         self.origins: dict[str, str] = {}
         """Where each plugin came from, by name."""
+        self.installed: set[str] = set()
+        """The plugins that came through an entry point."""
         self.problems: list[str] = []
         """One message for each plugin that did not load, or whose hook failed."""
         for entry in sorted(importlib.metadata.entry_points(group="mcpflow"), key=lambda entry: entry.name):
             origin = f"{entry.dist.name} {entry.dist.version}" if entry.dist else entry.value
             try:
                 self._register(entry.load(), entry.name, origin)
+                self.installed.add(entry.name)
             except (Exception, SystemExit) as problem:
                 self._complain(f"The plugin {entry.name!r} ({origin}) did not load", problem)
         for plugin in passed:

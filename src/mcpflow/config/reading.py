@@ -41,20 +41,13 @@ def override(
     """Apply flags or keyword arguments, checked as a file's values are. None leaves a setting alone."""
     given = {key: value for key, value in values.items() if value is not None}
     if model:
-        config = _update(config, {"models": [model] if isinstance(model, str) else model, "replies": None}, "")
-        providers = [config.llm_config.for_model(name).provider for name in config.models]
-        if config.llm_config.provider not in providers:
-            config = attrs.evolve(config, llm_config=_handed_to(providers[0], config.llm_config))
+        given = {"replies": None, **given, "models": [model] if isinstance(model, str) else model}
+    config = _update(config, given, "")
     if base_url is not None:
-        config = _update(config, {"llm_config": {"base_url": base_url}}, "")
-    return _update(config, given, "")
-
-
-def _handed_to(provider: str, llm: LLMConfig) -> LLMConfig:
-    """Settings that name no model serve any provider. Those of another provider's model lose their key and address."""
-    if llm.model_name is None:
-        return attrs.evolve(llm, provider=provider)
-    return attrs.evolve(llm, provider=provider, api_key=None, base_url=None, input_price=None, output_price=None)
+        llm = _update(config.llm_config, {"base_url": base_url}, "llm_config.")
+        config = attrs.evolve(config, llm_config=attrs.evolve(llm, address_for_all=True))
+    config.chosen_models()  # refuses a malformed name now
+    return config
 
 
 def _beside(config: Config, folder: Path) -> Config:
@@ -101,7 +94,7 @@ def _update(settings: S, values: object, prefix: str, *, expand: bool = False) -
     cls: Any = type(settings)
     if not isinstance(values, Mapping):
         raise ConfigError(f"{prefix.rstrip('.') or 'the file'} must hold `key: value` pairs, not {_kind(values)}.")
-    fields = attrs.fields_dict(cls)
+    fields = {name: field for name, field in attrs.fields_dict(cls).items() if not name.startswith("_")}
     changes = {}
     for key, value in values.items():
         if key not in fields:
@@ -113,6 +106,8 @@ def _update(settings: S, values: object, prefix: str, *, expand: bool = False) -
         else:
             changes[key] = _convert(value, kind, prefix + key, expand)
             _check(changes[key], fields[key], prefix + key)
+    if cls is LLMConfig and changes.keys() & {"provider", "model_name"}:
+        changes["names_provider"] = True
     return attrs.evolve(settings, **changes)  # type: ignore[misc]
 
 

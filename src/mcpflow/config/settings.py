@@ -32,6 +32,11 @@ class LLMConfig:
     """US dollars for a million input tokens, where the price list does not know the model."""
     output_price: float | None = _number(None)
 
+    _names_provider: bool = field(default=False, repr=False, eq=False)
+    """`provider` or `model_name` was set. If not, these settings are meant for the first of `models`."""
+    _address_for_all: bool = field(default=False, repr=False, eq=False)
+    """`base_url` was given as a flag, beside the models that it is meant for."""
+
     @property
     def label(self) -> str:
         return f"{self.provider}/{self.model_name}"
@@ -41,7 +46,13 @@ class LLMConfig:
         provider, _, name = model.partition("/")
         if not provider or not name:
             raise ConfigError(f"The model {model!r} must be written PROVIDER/NAME, such as openai/gpt-4o.")
-        return evolve(self, provider=provider, model_name=name)
+        chosen = evolve(self, provider=provider, model_name=name)
+        if self.model_name not in (None, name):
+            chosen = evolve(chosen, input_price=None, output_price=None)
+        if provider != self.provider:
+            # The configured key and address belong to the configured provider: no other may receive them.
+            chosen = evolve(chosen, api_key=None, base_url=self.base_url if self._address_for_all else None)
+        return chosen
 
 
 @frozen(kw_only=True)
@@ -107,11 +118,9 @@ class Config:
         llm = self.llm_config
         if not self.models:
             return (llm,) if llm.model_name else ()
-        chosen = [llm.for_model(model) for model in dict.fromkeys(self.models)]
-        # The configured key and address belong to the configured provider: no other may receive them.
-        return tuple(
-            one if one.provider == llm.provider else evolve(one, api_key=None, base_url=None) for one in chosen
-        )
+        if not llm._names_provider and llm.model_name is None:
+            llm = evolve(llm, provider=llm.for_model(self.models[0]).provider)
+        return tuple(llm.for_model(model) for model in dict.fromkeys(self.models))
 
     def job_count(self) -> int:
         """How many candidates are validated at once."""

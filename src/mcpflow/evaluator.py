@@ -1,0 +1,154 @@
+"""`Evaluator`: the way in to regenerating tools and validating them."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from mcpflow.config import Config, load_config, override
+from mcpflow.errors import ConfigError
+from mcpflow.loops import run_sync
+from mcpflow.plugins import Plugins
+
+# The pipeline is imported on first use, which keeps `from mcpflow import Evaluator` quick.
+if TYPE_CHECKING:
+    from mcpflow.pipeline.estimate import DryRun
+    from mcpflow.results.records import ToolResult
+    from mcpflow.results.report import Report
+
+AnyPath = str | os.PathLike[str]
+
+
+class Evaluator:
+    """Has a model write a project's MCP tools again, and validates what it wrote.
+
+    As a context manager it keeps its workers warm until the block ends.
+
+    Args:
+        dataset: A project, a folder of them, or the name of a bundled dataset. By default, the example.
+        model: `PROVIDER/NAME`, or several. With no model and no `replies`, the example's recorded replies are judged.
+        base_url: The address of the model's API.
+        replies: A JSON Lines file of replies to judge, in place of asking a model.
+        output: A folder to write the results to. Without one, nothing is written.
+        prompt: A prompt variant or template file, or several.
+        plugins: Modules or objects with `@mcpflow.hookimpl` functions, besides the installed plugins.
+        config: A `config.yaml`. Every other argument overrides it.
+        **settings: Any key of `config.yaml`, such as `samples=5`, `jobs=2`, `stages=["syntax"]`,
+            `scheduler="tcp://..."` or `sandbox={"mode": "require"}`.
+    """
+
+    def __init__(
+        self,
+        dataset: AnyPath | None = None,
+        *,
+        model: str | Sequence[str] | None = None,
+        base_url: str | None = None,
+        replies: AnyPath | None = None,
+        output: AnyPath | None = None,
+        prompt: AnyPath | Sequence[AnyPath] | None = None,
+        plugins: Iterable[object] = (),
+        config: AnyPath | None = None,
+        **settings: Any,
+    ) -> None:
+        from mcpflow.pipeline.lease import Lease
+        from mcpflow.pipeline.plan import plan_stages
+
+        if model and replies:
+            raise ConfigError("Give a model to ask or a file of replies to judge, not both.")
+        prompts = [prompt] if isinstance(prompt, str | os.PathLike) else prompt
+        named = {
+            "dataset_path": dataset,
+            "output_path": output,
+            "replies": replies,
+            "prompts": [os.fspath(one) for one in prompts] if prompts else None,
+        }
+        settings |= {key: value for key, value in named.items() if value is not None}
+        self._config: Config = override(load_config(config), model=model, base_url=base_url, **settings)
+        self._plugins = Plugins(plugins)
+        self._plan = plan_stages(self._config, self._plugins)
+        self._lease = Lease(self._config, self._plan)
+        self.last_report: Report | None = None
+        """The report of the latest run, also if that was interrupted or could not be saved."""
+
+    @classmethod
+    def from_config(cls, path: AnyPath, **overrides: Any) -> Self:
+        """An evaluator set up by a `config.yaml`. `overrides` are the arguments of `Evaluator`."""
+        return cls(config=path, **overrides)
+
+    def __enter__(self) -> Self:
+        self._lease.__enter__()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._lease.__exit__(*exception)
+
+    def run(self, output: AnyPath | None = None) -> Report:
+        """Evaluate every tool. It works inside a running event loop too.
+
+        On Ctrl-C, what is finished is saved and kept as `last_report`, and KeyboardInterrupt is raised.
+        """
+        return run_sync(self.arun(output))
+
+    async def arun(self, output: AnyPath | None = None) -> Report:
+        """`run`, for async code."""
+        from mcpflow.pipeline.experiment import Experiment
+        from mcpflow.pipeline.lineup import line_up
+        from mcpflow.results.storage import check_writable
+
+        folder = override(self._config, output_path=output).output_path
+        self.last_report = None
+        async with AsyncExitStack() as stack:
+            datasets = stack.enter_context(self._lease).datasets
+            contenders = await line_up(self._config, self._plugins, datasets, stack)
+            if folder is not None:
+                check_writable(folder)
+            pool = await asyncio.to_thread(self._lease.pool)
+            experiment = Experiment(self._config, self._plugins, self._plan, pool, datasets, contenders)
+            try:
+                await experiment.run()
+            except asyncio.CancelledError:
+                self._lease.abandon()
+                experiment.stop("It was interrupted. The same command goes on from the saved replies.")
+                if experiment.has_results:
+                    self._finish(experiment.report(), folder)
+                raise
+        return self._finish(experiment.report(), folder)
+
+    def validate(self, tool: str, reply: str, *, workflow: str | None = None) -> ToolResult:
+        """Take a model's raw reply, or bare code, through every per-tool stage. Safe from several threads.
+
+        Args:
+            workflow: The id, name or folder of the tool's workflow, where several have a tool of that name.
+        """
+        from mcpflow.pipeline.experiment import survey_all
+        from mcpflow.pipeline.judge import Judge
+        from mcpflow.pipeline.lookup import project_of, projects_named
+
+        if not isinstance(reply, str):
+            raise ConfigError(f"The reply must be text, not {type(reply).__name__}. Pass the reply or the code itself.")
+        with self._lease as lease:
+            pool = lease.pool()
+            surveys, errors = run_sync(survey_all(pool, projects_named(lease.datasets, workflow)))
+            project = project_of(tool, surveys, [*errors, *(e for dataset in lease.datasets for e in dataset.errors)])
+            return pool.submit(Judge.judge_tool, project, tool, reply).result()
+
+    def dry_run(self) -> DryRun:
+        """The prompts that `run` would send, and an estimate of their cost. No model is asked."""
+        from mcpflow.pipeline.estimate import estimate
+
+        with self._lease as lease:
+            return run_sync(estimate(self._config, self._plugins, lease.pool(), lease.datasets))
+
+    def _finish(self, report: Report, folder: Path | None) -> Report:
+        self.last_report = report
+        self._plugins.notify("mcpflow_run_finished", report=report)
+        if folder is not None:
+            from mcpflow.reports.html import render_html
+            from mcpflow.results.storage import save
+
+            save(report, folder, extra_files={"report.html": render_html(report)})
+        return report

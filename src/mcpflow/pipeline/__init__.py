@@ -1,0 +1,1 @@
+"""The machinery behind `Evaluator`: where replies come from, who judges them, and in what order."""

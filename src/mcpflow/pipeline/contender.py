@@ -1,0 +1,43 @@
+"""Who is being judged: one model with one prompt, or a file of saved replies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from mcpflow.datasets.records import Project
+from mcpflow.pipeline.catalog import Dataset
+from mcpflow.pipeline.judge import Survey
+from mcpflow.pipeline.sheet import Sheet
+from mcpflow.results.records import ToolResult
+
+JudgeReply = Callable[[str, bool], Awaitable[ToolResult]]
+"""Judges a reply, given whether it was truncated."""
+
+
+class Contender(ABC):
+    """A source of replies, and what has become of them so far. It ends up as one `Run`."""
+
+    def __init__(self, model: str, prompt_name: str = "default", prompt_hash: str = "") -> None:
+        self.model = model
+        self.prompt_name = prompt_name
+        self.prompt_hash = prompt_hash
+        self.sheets: dict[str, list[Sheet]] = {}
+        self.errors: dict[str, list[str]] = {}
+        """Both by dataset."""
+        self.notes: list[str] = []
+        self.stopped = ""
+
+    def projects_in(self, dataset: Dataset) -> Sequence[Project]:
+        """The projects that there will be replies for."""
+        return dataset.projects
+
+    def settings_sent(self) -> dict[str, Any]:
+        return {}
+
+    @abstractmethod
+    def lay_out(self, dataset: Dataset, surveys: dict[Project, Survey]) -> list[Sheet]:
+        """The work to do on the projects of a dataset whose baselines ran."""
+
+    @abstractmethod
+    async def produce(self, sheet: Sheet, tool: str, judge: JudgeReply) -> ToolResult:
+        """Get a reply and its verdict."""

@@ -1,0 +1,171 @@
+"""Schedule a run: baselines first, then generation and validation side by side."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine, Iterable, Sequence
+from typing import Any
+
+from attrs import evolve
+
+from mcpflow.config import Config
+from mcpflow.datasets.records import Project
+from mcpflow.errors import DatasetError, ExecutionError, MCPFlowError
+from mcpflow.pipeline.catalog import Dataset
+from mcpflow.pipeline.contender import Contender
+from mcpflow.pipeline.judge import Judge, Survey, WorkflowVerdict, our_trouble
+from mcpflow.pipeline.plan import Plan
+from mcpflow.pipeline.pool import Pool
+from mcpflow.pipeline.provenance import describe_run
+from mcpflow.pipeline.sheet import Sheet
+from mcpflow.plugins import Plugins
+from mcpflow.results.records import DatasetResult, Run, StageResult, Status, ToolResult
+from mcpflow.results.report import Report
+
+logger = logging.getLogger("mcpflow")
+
+# Enough to keep the model and the cores busy, few enough that their environments' workers stay warm.
+_DATASETS_AT_ONCE = 4
+
+
+class Experiment:
+    def __init__(
+        self,
+        config: Config,
+        plugins: Plugins,
+        plan: Plan,
+        pool: Pool,
+        datasets: list[Dataset],
+        contenders: list[Contender],
+    ) -> None:
+        self._config = config
+        self._plugins = plugins
+        self._plan = plan
+        self._pool = pool
+        self._datasets = datasets
+        self._contenders = contenders
+        self._provenance = describe_run(config, plugins)
+        self._workflow_stages = [stage.name for stage in plan.of_scope("workflow")]
+        self._stop_at_failure = config.e2e_config.error_handling_strategy == "stop"
+        # "The first failed tool" means something only when tools are taken in order.
+        self._in_order = self._stop_at_failure or not config.e2e_config.allow_parallel_execution
+        self._room = asyncio.Semaphore(max(_DATASETS_AT_ONCE, config.job_count()))
+
+    @property
+    def has_results(self) -> bool:
+        return any(sheet.results for one in self._contenders for sheets in one.sheets.values() for sheet in sheets)
+
+    async def run(self) -> None:
+        """Raises an MCPFlowError only if nothing at all could be judged."""
+        try:
+            await self._all(self._dataset(dataset) for dataset in self._datasets)
+        except MCPFlowError as problem:
+            if not self.has_results:
+                raise
+            self.stop(str(problem))
+        if not self.has_results:
+            first = self._contenders[0]
+            reasons = [error for errors in first.errors.values() for error in errors] or first.notes
+            raise DatasetError("\n".join(reasons))
+
+    def stop(self, reason: str) -> None:
+        for contender in self._contenders:
+            contender.stopped = contender.stopped or reason
+
+    def report(self) -> Report:
+        """What is finished so far."""
+        return Report(runs=tuple(self._run_of(contender) for contender in self._contenders))
+
+    async def _dataset(self, dataset: Dataset) -> None:
+        async with self._room:
+            contenders = [contender for contender in self._contenders if not contender.stopped]
+            wanted = {project for contender in contenders for project in contender.projects_in(dataset)}
+            surveys, errors = await survey_all(self._pool, [p for p in dataset.projects if p in wanted])
+            work = []
+            for contender in contenders:
+                contender.errors[dataset.name] = [*dataset.errors, *errors]
+                contender.notes += [warning for survey in surveys.values() for warning in survey.warnings]
+                contender.sheets[dataset.name] = contender.lay_out(dataset, surveys)
+                work += [(contender, sheet) for sheet in contender.sheets[dataset.name]]
+            self._plugins.notify("mcpflow_tools_planned", count=sum(len(sheet.tools) for _, sheet in work))
+            await self._all(self._workflow(contender, sheet) for contender, sheet in work)
+
+    async def _workflow(self, contender: Contender, sheet: Sheet) -> None:
+        await self._all(self._tool(contender, sheet, name) for name in sheet.tools)
+        if len(sheet.results) < len(sheet.tools):
+            return
+        try:
+            verdict = self._pool.submit(Judge.judge_workflow, sheet.project, sheet.finished_tools())
+            sheet.verdict = await asyncio.wrap_future(verdict)
+        except Exception as problem:
+            error = StageResult(Status.ERROR, our_trouble(problem))
+            sheet.verdict = WorkflowVerdict(dict.fromkeys(self._workflow_stages, error), {})
+        result = sheet.result(self._workflow_stages)
+        self._plugins.notify("mcpflow_workflow_finished", dataset=sheet.project.dataset, result=result)
+
+    async def _tool(self, contender: Contender, sheet: Sheet, name: str) -> None:
+        async def judge(reply: str, truncated: bool) -> ToolResult:
+            try:
+                verdict = self._pool.submit(Judge.judge_tool, sheet.project, name, reply, truncated)
+                return await asyncio.wrap_future(verdict)
+            except Exception as problem:
+                return ToolResult(name=name, reply=reply, truncated=truncated, error=our_trouble(problem))
+
+        if contender.stopped:
+            return
+        result = sheet.results[name] = evolve(await contender.produce(sheet, name, judge), sample=sheet.sample)
+        logger.info(
+            "%s: %s, sample %d, %s: %s", sheet.project.dataset, name, sheet.sample, contender.model, result.status
+        )
+        self._plugins.notify("mcpflow_tool_finished", dataset=sheet.project.dataset, result=result)
+        if self._stop_at_failure and result.status is Status.FAILED:
+            contender.stopped = f"{name} failed, and e2e_config.error_handling_strategy is 'stop'."
+
+    async def _all(self, jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
+        """Run the jobs, side by side where that is allowed. The first to raise ends the rest."""
+        if self._in_order:
+            for job in jobs:
+                await job
+            return
+        try:
+            async with asyncio.TaskGroup() as group:
+                for job in jobs:
+                    group.create_task(job)
+        except ExceptionGroup as problems:
+            raise problems.exceptions[0] from None
+
+    def _run_of(self, contender: Contender) -> Run:
+        datasets = []
+        for dataset in self._datasets:
+            sheets = [sheet for sheet in contender.sheets.get(dataset.name, ()) if sheet.results]
+            errors = tuple(contender.errors.get(dataset.name, ()))
+            if sheets or errors:
+                workflows = tuple(sheet.result(self._workflow_stages) for sheet in sheets)
+                datasets.append(DatasetResult(name=dataset.name, workflows=workflows, errors=errors))
+        return Run(
+            model=contender.model,
+            prompt=contender.prompt_name,
+            samples=1 + max((sheet.sample for sheets in contender.sheets.values() for sheet in sheets), default=0),
+            stages=tuple(stage.name for stage in self._plan.stages),
+            skipped_stages=self._plan.skipped,
+            datasets=tuple(datasets),
+            stopped=contender.stopped,
+            notes=tuple(dict.fromkeys([*contender.notes, *self._plugins.problems])),
+            provenance=evolve(
+                self._provenance, prompt_hash=contender.prompt_hash, settings_sent=contender.settings_sent()
+            ),
+        )
+
+
+async def survey_all(pool: Pool, projects: Sequence[Project]) -> tuple[dict[Project, Survey], list[str]]:
+    """Run the projects' baselines. Gives the surveys of those that work, and the errors of the others."""
+    surveys, errors = {}, []
+    for project, survey in [(project, pool.submit(Judge.survey, project)) for project in projects]:
+        try:
+            surveys[project] = await asyncio.wrap_future(survey)
+        except DatasetError as problem:
+            errors.append(str(problem))
+        except Exception as problem:
+            if isinstance(problem, MCPFlowError) and not isinstance(problem, ExecutionError):
+                raise  # a bad setting, which every other project would meet too
+            errors.append(f"{project.root}: {our_trouble(problem)}")
+    return surveys, errors

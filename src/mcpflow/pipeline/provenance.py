@@ -1,0 +1,46 @@
+"""Record what is needed to repeat a run."""
+
+import platform
+import uuid
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import attrs
+
+from mcpflow.config import Config
+from mcpflow.plugins import Plugins
+from mcpflow.results.records import Provenance
+
+
+def describe_run(config: Config, plugins: Plugins) -> Provenance:
+    installed = {f"plugin {name}": origin for name, origin in plugins.origins.items() if name in plugins.installed}
+    return Provenance(
+        run_id=uuid.uuid4().hex,
+        started_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        framework_version=config.framework_version,
+        evaluation_id=config.evaluation_id,
+        versions={
+            "python": platform.python_version(),
+            "platform": f"{platform.system()} {platform.release()} {platform.machine()}",
+            **{package: version(package) for package in ("mcpflow", "openai", "anthropic", "uv")},
+            **installed,
+        },
+        seed=config.seed,
+        config=attrs.asdict(config, filter=_is_public, value_serializer=_plain),
+    )
+
+
+def _is_public(field: "attrs.Attribute[Any]", _value: Any) -> bool:
+    return field.name != "api_key" and not field.name.startswith("_")
+
+
+def _plain(_settings: object, field: "attrs.Attribute[Any] | None", value: Any) -> Any:
+    if field is not None and field.name == "base_url" and value:
+        url = urlsplit(value)  # some gateways take the key before the host, or in the query
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+    if isinstance(value, Path):
+        return str(value)
+    return list(value) if isinstance(value, tuple) else value

@@ -1,0 +1,141 @@
+"""Replies that were made elsewhere: a `--replies` file, or those recorded for the example."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+from attrs import evolve
+
+from mcpflow.config import Config
+from mcpflow.datasets.project import load_project
+from mcpflow.datasets.records import Project
+from mcpflow.errors import ConfigError
+from mcpflow.generation.replies import SavedReply, read_replies
+from mcpflow.locations import bundled_datasets
+from mcpflow.pipeline.catalog import Dataset, is_named
+from mcpflow.pipeline.contender import Contender, JudgeReply
+from mcpflow.pipeline.judge import Survey
+from mcpflow.pipeline.sheet import Sheet
+from mcpflow.results.records import ToolResult
+from mcpflow.textfiles import did_you_mean
+
+
+class SavedReplies(Contender):
+    def __init__(self, path: Path, replies: Sequence[SavedReply], datasets: Sequence[Dataset], config: Config) -> None:
+        models = {str(reply.extra.get("model") or "") for reply in replies}
+        super().__init__((models.pop() if len(models) == 1 else "") or f"replies/{path.stem}")
+        self._path = path
+        self._config = config
+        self._lines = {dataset.name: [r for r in replies if _is_for(r, dataset)] for dataset in datasets}
+        self._assigned: dict[tuple[Project, str, int], SavedReply] = {}
+        matched = {reply.line for lines in self._lines.values() for reply in lines}
+        if strays := [reply for reply in replies if reply.line not in matched]:
+            first = strays[0]
+            problem = (
+                f"line {first.line} is for the dataset {first.dataset!r}. {did_you_mean(first.dataset, self._lines)}"
+            )
+            if not matched:
+                raise ConfigError(f"{path}: no reply is for a dataset of this run: {problem}")
+            self.notes.append(f"Not judged: {len(strays)} replies for other datasets; {problem}")
+        if silent := [name for name, lines in self._lines.items() if not lines]:
+            self.notes.append(f"Not evaluated, as {path.name} has no reply for them: {', '.join(silent)}.")
+
+    def projects_in(self, dataset: Dataset) -> Sequence[Project]:
+        lines = self._lines[dataset.name]
+        unplaced = any(not _possible_homes(reply, dataset) for reply in lines)  # to be reported by lay_out
+        return [p for p in dataset.projects if unplaced or any(p in _possible_homes(r, dataset) for r in lines)]
+
+    def lay_out(self, dataset: Dataset, surveys: dict[Project, Survey]) -> list[Sheet]:
+        by_project: dict[Project, list[SavedReply]] = defaultdict(list)
+        for reply in self._lines[dataset.name]:
+            if home := self._home(reply, dataset, surveys):
+                by_project[home].append(reply)
+        limit = self._config.e2e_config.max_tool_generation
+        sheets = []
+        for project in filter(by_project.__contains__, surveys):
+            samples = self._number(by_project[project], dataset)
+            wanted = self._config.samples or len(samples)
+            if wanted != len(samples):
+                self.notes.append(
+                    f"{project.workflow_name}: {wanted} samples asked for; {self._path.name} has {len(samples)}."
+                )
+            for sample, replies in enumerate(samples[:wanted]):
+                self._assigned |= {(project, tool, sample): reply for tool, reply in replies.items()}
+                sheets.append(Sheet.blank(project, surveys[project], sample, limit, replied=replies))
+        return sheets
+
+    async def produce(self, sheet: Sheet, tool: str, judge: JudgeReply) -> ToolResult:
+        saved = self._assigned[sheet.project, tool, sheet.sample]
+        return evolve(await judge(saved.reply, saved.extra.get("truncated") is True), extra=saved.extra)
+
+    def _home(self, reply: SavedReply, dataset: Dataset, surveys: dict[Project, Survey]) -> Project | None:
+        """The one project that a reply is for. Where there is none, the reason is recorded."""
+        possible = _possible_homes(reply, dataset)
+        known = {project: surveys[project] for project in possible if project in surveys}
+        homes = [project for project, survey in known.items() if reply.tool in survey.tools]
+        if len(homes) == 1:
+            return homes[0]
+        if homes:
+            names = ", ".join(project.workflow_id for project in homes)
+            problem = f'several workflows have a tool {reply.tool!r} ({names}). Add "workflow" to the line.'
+        elif reason := next((s.unsupported[reply.tool] for s in known.values() if reply.tool in s.unsupported), ""):
+            self.notes.append(f"Not judged: the reply for {reply.tool}, which cannot be regenerated: {reason}")
+            return None
+        elif dataset.errors or len(known) < len(possible):
+            return None  # it may be for a project that failed, and that failure is reported
+        elif not possible:
+            names = did_you_mean(reply.workflow, [project.workflow_id for project in dataset.projects])
+            problem = f"the dataset {dataset.name!r} has no workflow {reply.workflow!r}. {names}"
+        else:
+            names = did_you_mean(reply.tool, {name for survey in known.values() for name in survey.tools})
+            problem = f"the dataset {dataset.name!r} has no tool {reply.tool!r}. {names}"
+        self._complain(dataset, reply, problem)
+        return None
+
+    def _number(self, replies: list[SavedReply], dataset: Dataset) -> list[dict[str, SavedReply]]:
+        """The replies by sample and tool. Given numbers keep their order; other lines fill the first free places."""
+        ranks = {given: rank for rank, given in enumerate(sorted({r.sample for r in replies if r.sample is not None}))}
+        samples: dict[int, dict[str, SavedReply]] = defaultdict(dict)
+        for reply in sorted(replies, key=lambda reply: reply.sample is None):
+            free = (number for number in count() if reply.tool not in samples[number])
+            place = samples[next(free) if reply.sample is None else ranks[reply.sample]]
+            if (taken := place.setdefault(reply.tool, reply)) is not reply:
+                problem = f"line {taken.line} is sample {reply.sample} of {reply.tool!r} too. Renumber or remove one."
+                self._complain(dataset, reply, problem)
+        return [samples[number] for number in sorted(samples)]
+
+    def _complain(self, dataset: Dataset, reply: SavedReply, problem: str) -> None:
+        self.errors.setdefault(dataset.name, []).append(f"{self._path}, line {reply.line}: {problem}")
+
+
+def recorded_replies(datasets: Sequence[Dataset], config: Config) -> SavedReplies:
+    """The replies that ship with the example. Raises ConfigError for any other dataset, which needs a model."""
+    example = load_project(bundled_datasets() / "example", "example")
+    if [project.digest for dataset in datasets for project in dataset.projects] != [example.digest]:
+        raise ConfigError(
+            "No model is configured. Name one with --model PROVIDER/NAME (model= in Python) or with "
+            "llm_config.model_name, or judge saved replies with --replies FILE."
+        )
+    path = bundled_datasets() / "example.replies.jsonl"
+    name = next(dataset.name for dataset in datasets if dataset.projects)
+    contender = SavedReplies(path, [evolve(reply, dataset=name) for reply in read_replies(path)], datasets, config)
+    contender.notes.append(
+        f"No model was asked: these replies were recorded from {contender.model}, and every stage ran for real. "
+        "To go live, set OPENAI_API_KEY and run: mcpflow run --model openai/gpt-4o"
+    )
+    return contender
+
+
+def _is_for(reply: SavedReply, dataset: Dataset) -> bool:
+    """By the name of the dataset, or of the folder of one of its projects."""
+    return reply.dataset == dataset.name or any(reply.dataset == project.root.name for project in dataset.projects)
+
+
+def _possible_homes(reply: SavedReply, dataset: Dataset) -> list[Project]:
+    return [
+        project
+        for project in dataset.projects
+        if reply.dataset in (dataset.name, project.root.name)
+        and (reply.workflow is None or is_named(project, reply.workflow))
+    ]
