@@ -1,0 +1,56 @@
+"""How figures and names read, so that every report words them alike."""
+
+from collections.abc import Sequence
+
+from mcpflow.results.metrics import Metrics
+from mcpflow.results.records import Run, Status
+from mcpflow.results.statistics import Estimate
+
+MARKS = {Status.PASSED: "✓", Status.FAILED: "✗", Status.ERROR: "!", Status.SKIPPED: "–"}
+UNMEASURED = "n/a"
+TRUNCATED = "The reply was cut off at the token limit. Raise llm_config.max_tokens."
+UNDERSPECIFIED = "Underspecified: it failed on something that only the hidden body could have told."
+
+
+def percent(rate: float | None, digits: int = 1) -> str:
+    """A rate that is not exactly 0 or 1 is never rounded to look so."""
+    if rate is None:
+        return UNMEASURED
+    least = 10.0 ** -(digits + 2)
+    return f"{min(max(rate, least), 1 - least) if 0 < rate < 1 else rate:.{digits}%}"
+
+
+def interval(estimate: Estimate | None) -> str:
+    return UNMEASURED if estimate is None else f"{estimate.low:.1%} to {estimate.high:.1%}"
+
+
+def seconds(time: float | None) -> str:
+    return UNMEASURED if time is None else f"{time:.2f}s"
+
+
+def cost(metrics: Metrics) -> str:
+    dollars = metrics.usage.cost
+    if not metrics.usage.requests:
+        return UNMEASURED
+    if dollars is None:
+        return "unknown"
+    return "under $0.0001" if 0 < dollars < 0.0001 else f"${dollars:,.{2 if dollars >= 1 or not dollars else 4}f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def run_labels(runs: Sequence[Run]) -> list[str]:
+    """A different name for each run: its model, and its prompt where the prompts differ."""
+    with_prompt = len({run.prompt for run in runs}) > 1
+    labels = [f"{run.model} ({run.prompt})" if with_prompt else run.model for run in runs]
+    return [f"{label} #{n}" if labels.count(label) > 1 else label for n, label in enumerate(labels, 1)]
+
+
+def caveats(run: Run) -> list[str]:
+    """What a reader must know before trusting the run's figures."""
+    found = [f"Stopped early: {run.stopped}"] if run.stopped else []
+    if run.skipped_stages:
+        found.append(f"Stages skipped, and so not measured: {', '.join(run.skipped_stages)}.")
+    return [*found, *run.notes]

@@ -1,0 +1,158 @@
+"""Replace the run in a folder without ever losing a file.
+
+The new files are first written to a hidden folder. A journal then names the files that go to the archive and those that
+take their place. From there on there are only renames, which whoever next opens the folder can finish.
+"""
+
+import filecmp
+import itertools
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+import filelock
+
+from mcpflow.errors import StorageError
+from mcpflow.results.layout import ARCHIVE, OVERALL_SUMMARY, File
+from mcpflow.results.names import Folder
+from mcpflow.textfiles import write_atomically
+
+MANIFEST = ".mcpflow-files.json"
+"""Lists the files of the run. Every other file in the folder is the user's."""
+
+_LOCK = ".mcpflow-lock"
+_INCOMING = ".mcpflow-incoming"
+_JOURNAL = ".mcpflow-journal.json"
+_LOCK_SECONDS = 600
+
+
+@contextmanager
+def locked(root: Path) -> Iterator["ResultsFolder"]:
+    """The folder, held against other threads and processes, with any interrupted save finished."""
+    try:
+        with filelock.FileLock(root / _LOCK, timeout=_LOCK_SECONDS):
+            _follow_journal(root)
+            yield ResultsFolder(root)
+    except filelock.Timeout:
+        raise StorageError(f"{root}: another run is still saving here. Let it end, or choose another folder.") from None
+
+
+def is_managed(root: Path) -> bool:
+    """Whether a save has been, or is, at work in the folder."""
+    return (root / MANIFEST).exists() or (root / _JOURNAL).exists()
+
+
+def stays_inside(path: object) -> bool:
+    """Whether a path that was read from a file is relative, and never steps up."""
+    if not isinstance(path, str) or "\0" in path:
+        return False
+    parsed = PureWindowsPath(path)  # it knows both separators, and drives
+    return bool(parsed.parts) and not parsed.anchor and ".." not in parsed.parts
+
+
+class ResultsFolder:
+    """A locked folder, and the files of the run that it holds."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._files = dict.fromkeys(name for name in _listed_files(root) if _is_plain_file(root, name))
+
+    def is_free(self, path: PurePosixPath, is_folder: bool) -> bool:
+        """Whether a new run can use the path without touching what is the user's or following a link."""
+        target = self._root / path
+        if str(path) in self._files or not os.path.lexists(target):
+            return True
+        return is_folder and target.is_dir() and not target.is_symlink()
+
+    def replace(self, files: Iterable[File]) -> None:
+        incoming = self._root / _INCOMING
+        shutil.rmtree(incoming, ignore_errors=True)
+        try:
+            new = [_write(incoming, path, text) for path, text in files]
+            if all(name in self._files and filecmp.cmp(incoming / name, self._root / name, False) for name in new):
+                return
+            write_atomically(incoming / MANIFEST, json.dumps(new))
+            # The summary leads to all else, so it is the first to leave and the last to arrive.
+            old = sorted(self._files, key=lambda name: name != OVERALL_SUMMARY)
+            if old and (self._root / MANIFEST).is_file():
+                old.append(MANIFEST)
+            journal = {"archive": self._archive_name(), "old": old, "new": [MANIFEST, *new]}
+            write_atomically(self._root / _JOURNAL, json.dumps(journal))
+            _follow_journal(self._root)
+        finally:
+            if not (self._root / _JOURNAL).exists():
+                shutil.rmtree(incoming, ignore_errors=True)
+
+    def add(self, name: str, text: str) -> Path:
+        """Write one more file of the run, which will go to the archive with it."""
+        path = str(Folder(self.is_free).nested_file(name))
+        write_atomically(self._root / MANIFEST, json.dumps(list(self._files | {path: None})))
+        write_atomically(self._root / path, text)
+        return self._root / path
+
+    def _archive_name(self) -> str:
+        """A new folder, named for the time when the earlier run was saved."""
+        saved = max(((self._root / name).lstat().st_mtime for name in self._files), default=0)
+        stamp = datetime.fromtimestamp(saved, UTC).strftime("%Y-%m-%dT%H-%M-%SZ")
+        archive = Folder(self.is_free).folder(ARCHIVE).path
+        names = (f"{archive}/{stamp}{'' if number == 1 else f'-{number}'}" for number in itertools.count(1))
+        return next(name for name in names if not os.path.lexists(self._root / name))
+
+
+def _listed_files(root: Path) -> list[str]:
+    with suppress(FileNotFoundError, ValueError):
+        listed = json.loads((root / MANIFEST).read_bytes())
+        if isinstance(listed, list):
+            return [OVERALL_SUMMARY, *filter(stays_inside, listed)]
+    if not (root / OVERALL_SUMMARY).is_file():
+        return []
+    # A run without its list, as after `cp results/* elsewhere`: take all that has the shape of one.
+    trees = {path.parent for name in ("summary.json", OVERALL_SUMMARY) for path in root.glob(f"*/{name}")}
+    inside = [path.relative_to(root).as_posix() for tree in sorted(trees) for path in tree.rglob("*")]
+    return [OVERALL_SUMMARY, "replies.jsonl", "report.html", *inside]
+
+
+def _is_plain_file(root: Path, name: str) -> bool:
+    """Whether the file is there, and is not reached through a link to some other folder."""
+    parents = PurePosixPath(name).parents[:-1]
+    return (root / name).is_file() and not any((root / parent).is_symlink() for parent in parents)
+
+
+def _write(folder: Path, path: PurePosixPath, text: str) -> str:
+    (folder / path).parent.mkdir(parents=True, exist_ok=True)
+    (folder / path).write_bytes(text.encode("utf-8", "backslashreplace"))
+    return str(path)
+
+
+def _follow_journal(root: Path) -> None:
+    """Make the renames that are still to do. It is safe to stop this anywhere and to start it again."""
+    try:
+        journal = json.loads((root / _JOURNAL).read_bytes())
+        archive, old, new = journal["archive"], journal["old"], journal["new"]
+        if not all(map(stays_inside, [archive, *old, *new])):
+            raise ValueError("a path leads out of the folder")
+    except FileNotFoundError:
+        return
+    except (ValueError, LookupError, TypeError):
+        raise StorageError(f"{root / _JOURNAL}: damaged. Remove it; no results are stored in it.") from None
+
+    for name in old:
+        if not os.path.lexists(root / archive / name):  # else the file now at this name is already the new one
+            _move(root / name, root / archive / name)
+    for emptied in sorted({parent for name in old for parent in PurePosixPath(name).parents[:-1]}, reverse=True):
+        with suppress(OSError):  # it still holds files of the user's
+            (root / emptied).rmdir()
+    for name in new:
+        _move(root / _INCOMING / name, root / name)
+    shutil.rmtree(root / _INCOMING, ignore_errors=True)
+    (root / _JOURNAL).unlink()
+
+
+def _move(source: Path, target: Path) -> None:
+    if os.path.lexists(source):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        os.replace(source, target)

@@ -1,0 +1,68 @@
+"""The results of an evaluation, as the library hands them over."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from mcpflow.results.metrics import Metrics
+from mcpflow.results.notebook import report_html
+from mcpflow.results.phrases import counted, percent
+from mcpflow.results.records import DatasetResult, Run, ToolResult, WorkflowResult
+from mcpflow.results.rows import tool_rows
+
+
+@frozen(repr=False)
+class Report:
+    """One run for each pair of a model and a prompt."""
+
+    runs: tuple[Run, ...] = ()
+
+    @property
+    def datasets(self) -> tuple[DatasetResult, ...]:
+        return tuple(dataset for run in self.runs for dataset in run.datasets)
+
+    @property
+    def workflows(self) -> tuple[WorkflowResult, ...]:
+        return tuple(workflow for dataset in self.datasets for workflow in dataset.workflows)
+
+    @property
+    def tools(self) -> tuple[ToolResult, ...]:
+        return tuple(tool for workflow in self.workflows for tool in workflow.tools)
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether a dataset, a request or a stage met trouble that was not the model's."""
+        return any(Metrics(run).has_errors for run in self.runs)
+
+    @property
+    def stopped(self) -> bool:
+        return any(run.stopped for run in self.runs)
+
+    @property
+    def pass_at_1(self) -> float | None:
+        """The lowest pass@1 of the runs; None if one of them measured none."""
+        estimates = [Metrics(run).passed.pass_at_1 for run in self.runs]
+        values = [estimate.value for estimate in estimates if estimate]
+        return min(values) if values and len(values) == len(estimates) else None
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write the results folder, which `mcpflow.load` reads back. An earlier run in it moves to `archive/`."""
+        from mcpflow.results.storage import save
+
+        return save(self, folder)
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """One flat row for each sample of each tool, as `pandas.DataFrame` takes them."""
+        return tool_rows(self.runs)
+
+    def __repr__(self) -> str:
+        lowest = "lowest " if len(self.runs) > 1 else ""
+        parts = [counted(len(self.runs), "run"), counted(len(self.tools), "tool result")]
+        parts.append(f"{lowest}pass@1 {percent(self.pass_at_1)}")
+        parts += ["with errors"] * self.has_errors + ["stopped early"] * self.stopped
+        return f"<Report: {', '.join(parts)}>"
+
+    def _repr_html_(self) -> str:
+        return report_html(self.runs)

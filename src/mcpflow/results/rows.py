@@ -1,0 +1,46 @@
+"""Results as the flat rows of a data frame."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mcpflow.results.metrics import Metrics, is_underspecified, problems
+from mcpflow.results.records import Run, Status, ToolResult
+
+
+def reason(tool: ToolResult) -> str:
+    """Why the tool did not pass, in one line; empty if nothing went wrong."""
+    return tool.error or next((f"{name}: {one.message}" for name, one in problems(tool.stages).items()), "")
+
+
+def tool_rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
+    """One row for each sample of each tool. All rows have the same keys."""
+    stages = list(dict.fromkeys(stage for run in runs for stage in Metrics(run).tool_stages))
+    return [
+        {
+            "model": run.model,
+            "prompt": run.prompt,
+            "dataset": dataset.name,
+            "workflow": workflow.workflow_id,
+            "tool": tool.name,
+            "sample": tool.sample,
+            "status": tool.status.value,
+            "passed": tool.passed,
+            # None where there is no verdict, so that a mean leaves the row out as the rates do.
+            "score": {Status.PASSED: 1.0, Status.FAILED: 0.0}.get(tool.status),
+            **{f"stage_{name}": tool.stages[name].status.value if name in tool.stages else None for name in stages},
+            "workflow_status": workflow.status.value,
+            "reason": reason(tool),
+            "attempts": len(tool.earlier_attempts) + 1,
+            "truncated": tool.truncated,
+            "underspecified": is_underspecified(tool),
+            "input_tokens": tool.usage.input_tokens,
+            "output_tokens": tool.usage.output_tokens,
+            "latency": tool.usage.seconds,
+            "cost": tool.usage.cost,
+            "code": tool.code,
+        }
+        for run in runs
+        for dataset in run.datasets
+        for workflow in dataset.workflows
+        for tool in workflow.tools
+    ]

@@ -1,0 +1,89 @@
+"""pass@k, and 95% intervals for scores that come in groups. `docs/results.md` gives the method."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from attrs import frozen
+
+_TAIL = 0.025
+
+# How much of a workflow is imagined at each end of the scale. They keep an interval wide when the workflows are few or
+# all agree, which is where the spread that was observed says least.
+_RATE_PADDING = 0.5
+_DIFFERENCE_PADDING = 0.25
+
+
+@frozen
+class Estimate:
+    """A mean with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def pass_at_k(samples: int, passed: int, k: int) -> float:
+    """The chance that `k` of the samples, drawn without replacement, hold at least one that passed."""
+    draws = math.comb(samples, k)
+    return (draws - math.comb(samples - passed, k)) / draws
+
+
+def estimate_rate(groups: Iterable[Sequence[float]]) -> Estimate | None:
+    """The mean of scores from 0 to 1, where the scores of one group need not be independent."""
+    return _estimate(groups, _RATE_PADDING, lowest=0.0)
+
+
+def estimate_difference(groups: Iterable[Sequence[float]]) -> Estimate | None:
+    """The mean of paired differences from -1 to 1, where those of one group need not be independent."""
+    return _estimate(groups, _DIFFERENCE_PADDING, lowest=-1.0)
+
+
+def _estimate(groups: Iterable[Sequence[float]], padding: float, lowest: float) -> Estimate | None:
+    """Match a beta distribution to the Bayesian bootstrap of the groups' means, padded at both ends of the scale."""
+    filled = [group for group in groups if group]
+    if not filled:
+        return None
+    count = sum(map(len, filled))
+    value = math.fsum(score for group in filled for score in group) / count
+
+    span = 1.0 - lowest
+    # Kish's scaling: the weights add up to the number of equal groups that would tell as much.
+    scale = count / sum(len(group) ** 2 for group in filled)
+    points = [(len(group) * scale, (math.fsum(group) / len(group) - lowest) / span) for group in filled]
+    total = sum(weight for weight, _ in points) + 2 * padding
+    centre = (sum(weight * mean for weight, mean in points) + padding) / total
+    spread = sum((weight * (mean - centre)) ** 2 for weight, mean in points) + padding * (centre**2 + (1 - centre) ** 2)
+    variance = spread / (total * (total + 1))
+
+    size = max(centre * (1 - centre) / variance - 1, 1.0)
+    low, high = (lowest + span * beta_quantile(p, centre * size, (1 - centre) * size) for p in (_TAIL, 1 - _TAIL))
+    return Estimate(value, min(low, value), max(high, value))
+
+
+def beta_quantile(probability: float, a: float, b: float) -> float:
+    low, high = 0.0, 1.0
+    while high - low > 1e-9:
+        middle = (low + high) / 2
+        if _beta_cdf(middle, a, b) < probability:
+            low = middle
+        else:
+            high = middle
+    return (low + high) / 2
+
+
+def _beta_cdf(x: float, a: float, b: float) -> float:
+    """The regularised incomplete beta function, as a hypergeometric series whose terms are all positive."""
+    if x > (a + 1) / (a + b + 2):  # the terms only shrink on the near side of the mode
+        return 1 - _beta_series(1 - x, b, a)
+    return _beta_series(x, a, b)
+
+
+def _beta_series(x: float, a: float, b: float) -> float:
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    term = total = math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta) / a
+    index = 0
+    while term > total * 1e-13:
+        term *= x * (a + b + index) / (a + 1 + index)
+        total += term
+        index += 1
+    return total

@@ -1,0 +1,141 @@
+"""Save a report as a results folder, and load it again."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+import cattrs
+from attrs import evolve
+
+from mcpflow.errors import StorageError
+from mcpflow.results.documents import SCHEMA_VERSION, Document, converter
+from mcpflow.results.layout import OVERALL_SUMMARY, result_files
+from mcpflow.results.records import DatasetResult, Run, WorkflowResult
+from mcpflow.results.replacing import is_managed, locked, stays_inside
+from mcpflow.results.report import Report
+
+
+def check_writable(folder: str | os.PathLike[str]) -> None:
+    """Raise StorageError if results could not be saved in the folder. Nothing is left behind."""
+    root = Path(folder).expanduser()
+    with _writing(root):
+        nearest = next(path for path in (root, *root.absolute().parents) if os.path.lexists(path))
+        if not nearest.is_dir():
+            raise StorageError(f"{root}: {nearest} is not a folder. Choose another place for the results.")
+        root.exists()  # raises if the name is one that the file system cannot hold
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
+            probe.write(b"mcpflow")
+
+
+def save(report: Report, folder: str | os.PathLike[str], *, extra_files: Mapping[str, str] | None = None) -> Path:
+    """Write the report and any further files, by name. An earlier, different run moves to `archive/`."""
+    root = Path(folder).expanduser()
+    check_writable(root)
+    with _writing(root):
+        root.mkdir(parents=True, exist_ok=True)
+        with locked(root) as results:
+            results.replace(result_files(report.runs, extra_files or {}, results.is_free))
+    return root
+
+
+def add_file(folder: str | os.PathLike[str], name: str, text: str) -> Path:
+    """Add a file to the saved run, under another name if the user has a file of this one."""
+    root = _results_folder(folder)
+    with _writing(root), locked(root) as results:
+        return results.add(name, text)
+
+
+def load(folder: str | os.PathLike[str]) -> Report:
+    """Read a results folder, or one run's tree inside it."""
+    root = _results_folder(folder)
+    try:
+        with locked(root) if is_managed(root) and os.access(root, os.W_OK) else nullcontext():
+            return _report(root)
+    except OSError as problem:
+        raise StorageError(f"{problem.filename or root}: cannot be read ({problem.strerror}).") from None
+
+
+def _results_folder(folder: str | os.PathLike[str]) -> Path:
+    path = Path(folder).expanduser()
+    return path.parent if path.name == OVERALL_SUMMARY and path.is_file() else path
+
+
+@contextmanager
+def _writing(root: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as problem:
+        raise StorageError(
+            f"{root}: the results cannot be written ({problem.strerror}). "
+            "Free some space, or choose a folder that you can write. No earlier run is lost."
+        ) from None
+
+
+def _report(root: Path) -> Report:
+    path = root / OVERALL_SUMMARY
+    if not path.is_file():
+        if (root / "summary.json").is_file():
+            raise StorageError(f"{root}: this is one dataset's folder. Give the folder above it.")
+        found = "holds no " + OVERALL_SUMMARY if root.is_dir() else "is not a folder"
+        raise StorageError(f"{root} {found}. Give the folder that a run wrote its results to.")
+    with _reading(path) as document:
+        if "runs" not in document:
+            return Report((_run(path),))
+        return Report(tuple(_run(_linked(path, entry)) for entry in document["runs"]))
+
+
+def _run(path: Path) -> Run:
+    with _reading(path) as document:
+        datasets = tuple(_dataset(_linked(path, entry)) for entry in document["datasets"])
+        return evolve(converter.structure(document | {"datasets": []}, Run), datasets=datasets)
+
+
+def _dataset(path: Path) -> DatasetResult:
+    with _reading(path) as document:
+        workflows = tuple(_workflow(_linked(path, entry)) for entry in document["results"])
+        dataset = converter.structure({"name": document["dataset_name"], "errors": document["errors"]}, DatasetResult)
+        return evolve(dataset, workflows=workflows)
+
+
+def _workflow(path: Path) -> WorkflowResult:
+    with _reading(path) as document:
+        return converter.structure(document | {"tools": document["tools"]}, WorkflowResult)
+
+
+def _linked(path: Path, entry: Document) -> Path:
+    if not stays_inside(entry["file"]):
+        raise ValueError(f"the file {entry['file']!r} is not inside the folder")
+    return path.parent / str(entry["file"])
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Document]:
+    """The file's document. Whatever goes wrong in taking it apart is reported as damage to this file."""
+    try:
+        document = json.loads(path.read_bytes())
+        _check_version(path, document)
+        yield document
+    except FileNotFoundError:
+        damage = "missing"
+    except cattrs.BaseValidationError as problem:
+        damage = f"damaged ({cattrs.transform_error(problem)[0]})"
+    except KeyError as problem:
+        damage = f"damaged (the key {problem} is missing)"
+    except (ValueError, TypeError, RecursionError) as problem:
+        damage = f"damaged ({problem})"
+    else:
+        return
+    raise StorageError(f"{path}: {damage}. Restore the file, or judge the run's replies.jsonl again with --replies.")
+
+
+def _check_version(path: Path, document: object) -> None:
+    version = document.get("schema_version") if isinstance(document, dict) else None
+    if type(version) is not int or version < 1:
+        raise StorageError(f"{path}: has no valid schema_version, so mcpflow did not write it. Give a results folder.")
+    if version > SCHEMA_VERSION:
+        raise StorageError(
+            f"{path}: has schema_version {version}, and this mcpflow reads up to {SCHEMA_VERSION}. Upgrade mcpflow."
+        )
