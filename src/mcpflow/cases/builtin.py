@@ -1,0 +1,124 @@
+"""The rule types that ship with mcpflow."""
+
+import json
+from typing import Any
+
+from mcpflow.cases.faults import error_types, is_a
+from mcpflow.cases.protocol import Response, Rule
+from mcpflow.cases.schemas import SchemaError, check_schema, violation
+from mcpflow.cases.values import ABSENT, as_text, at_path, leaves, parsed, same
+from mcpflow.hookspecs import hookimpl
+from mcpflow.results.records import StageResult, Status
+
+
+def _verdict(holds: bool, otherwise: str, expected: Any, actual: Any) -> StageResult:
+    if holds:
+        return StageResult(Status.PASSED)
+    return StageResult(Status.FAILED, otherwise, details={"expected": expected, "actual": actual})
+
+
+def _need_text(value: Any, what: str) -> None:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"give {what}, as text")
+
+
+class Contains:
+    name = "contains"
+
+    def validate(self, value: Any) -> None:
+        if value is None or value == "":
+            raise ValueError("give the text to look for; every response holds an empty one")
+
+    def check(self, response: Response, value: Any) -> StageResult:
+        spellings = {as_text(value)}
+        if not isinstance(value, str):
+            spellings.add(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+        # JSON text may write a quote, a line break or an accent as an escape.
+        written = parsed(response.text)
+        places = [response.text, *(leaf for leaf in leaves(written) if isinstance(leaf, str))]
+        if isinstance(written, dict | list):
+            places.append(as_text(written))
+        holds = any(spelling in place for spelling in spellings for place in places)
+        return _verdict(holds, "the response does not contain the text", value, response.text)
+
+
+class Equals:
+    name = "equals"
+
+    def check(self, response: Response, value: Any) -> StageResult:
+        as_json = parsed(value) if isinstance(value, str) else ABSENT
+        wanted = [value] if as_json is ABSENT else [as_json, value]
+        readings = (*response._readings, response.text, parsed(response.text))
+        holds = any(same(one, reading) for one in wanted for reading in readings)
+        return _verdict(holds, "the response differs", wanted[0], response.value)
+
+
+class Schema:
+    name = "schema"
+
+    def validate(self, value: Any) -> None:
+        try:
+            check_schema(self._schema(value))
+        except SchemaError as problem:
+            raise ValueError(f"not a usable JSON Schema ({problem})") from None
+
+    def check(self, response: Response, value: Any) -> StageResult:
+        schema = self._schema(value)
+        try:
+            problems = [violation(schema, reading) for reading in response._readings]
+        except SchemaError as problem:
+            return StageResult(Status.ERROR, f"the schema cannot be used ({problem})")
+        return _verdict(not all(problems), f"the response breaks the schema ({problems[0]})", schema, response.value)
+
+    def _schema(self, value: Any) -> Any:
+        schema = parsed(value) if isinstance(value, str) else value
+        if schema is ABSENT:
+            raise SchemaError("the text is not JSON")
+        return schema
+
+
+class ContainsKey:
+    name = "contains_key"
+
+    def validate(self, value: Any) -> None:
+        _need_text(value, "a key, or a dotted path such as items.0.id")
+
+    def check(self, response: Response, value: str) -> StageResult:
+        holds = any(at_path(reading, value) is not ABSENT for reading in response._readings)
+        return _verdict(holds, f"the response has no key {value!r}", f"an object with {value}", response.value)
+
+
+class ErrorType:
+    name = "error_type"
+
+    def validate(self, value: Any) -> None:
+        _need_text(value, "the name of an exception, such as ValueError")
+
+    def check(self, response: Response, value: str) -> StageResult:
+        if not response.is_error:
+            return _verdict(False, "the call did not fail", value, response.value)
+        shown = error_types(response)
+        if not shown:
+            return StageResult(
+                Status.ERROR,
+                f"the call failed, but neither the error nor the server's log shows whether it was a {value}. "
+                "Use a `contains` rule on the error's text",
+                details={"expected": value, "actual": response.text},
+            )
+        holds = any(is_a(name, value) for name in shown)
+        return _verdict(holds, "the call failed with another exception", value, ", ".join(shown))
+
+
+class Llm:
+    name = "llm"
+
+    def validate(self, value: Any) -> None:
+        _need_text(value, "the criterion that the response must meet")
+
+    async def check(self, response: Response, value: str) -> StageResult:
+        return await response.judge(value)
+
+
+@hookimpl
+def mcpflow_rules() -> list[Rule]:
+    return [Contains(), Equals(), Schema(), ContainsKey(), ErrorType(), Llm()]

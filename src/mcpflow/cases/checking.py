@@ -1,0 +1,195 @@
+"""Run one case through any way of calling tools, and give the verdict."""
+
+import inspect
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from attrs import Factory, evolve, frozen
+
+from mcpflow.cases.faults import fault
+from mcpflow.cases.protocol import Judge, Response
+from mcpflow.cases.records import Case, CaseResult, Expectation, Finding, Step, StepResult
+from mcpflow.cases.references import MissingValueError, fill
+from mcpflow.cases.schemas import SchemaError, violation
+from mcpflow.cases.values import ABSENT, as_text, clip, one_line, parsed
+from mcpflow.execution.records import Call
+from mcpflow.plugins import Plugins
+from mcpflow.redaction import Redactor
+from mcpflow.results.records import StageResult, Status
+
+MAX_STORED_CHARS = 4000
+
+Caller = Callable[[str, dict[str, Any]], Awaitable[Call | Response]]
+"""Calls a tool. One that knows what the server logged meanwhile returns `Response(call, stderr)`."""
+
+
+async def run_case(
+    case: Case, call: Caller, plugins: Plugins, *, judge: Judge | None = None, redactor: Redactor | None = None
+) -> CaseResult:
+    """The verdict on a case. What `call` raises is passed on."""
+
+    async def perform(step: Step) -> Response:
+        answer = await call(step.tool, step.input)
+        return answer if isinstance(answer, Response) else Response(answer)
+
+    return await Checker(plugins, judge, redactor or Redactor()).run(case, perform)
+
+
+@frozen
+class Checker:
+    """Holds responses against expectations. Rules see the response as it came; what is kept of it is masked."""
+
+    plugins: Plugins
+    judge: Judge | None
+    redactor: Redactor
+    output_schemas: Mapping[tuple[str, str], dict[str, Any]] = Factory(dict)
+    """By server and tool."""
+
+    async def run(self, case: Case, perform: Callable[[Step], Awaitable[Response]]) -> CaseResult:
+        result, _ = await self.run_steps(case, len(case.steps), perform)
+        return result
+
+    async def run_steps(
+        self, case: Case, count: int, perform: Callable[[Step], Awaitable[Response]]
+    ) -> tuple[CaseResult, dict[str, Response]]:
+        """Run the first `count` steps, up to one that does not pass. Also gives the responses by step name."""
+        started = time.perf_counter()
+        result = self.blank(case, Status.PASSED)
+        earlier: dict[str, Response] = {}
+        for number, written in enumerate(case.steps[:count], 1):
+            prefix = f"step {written.id or number} ({written.tool}): " if len(case.steps) > 1 else ""
+            try:
+                step = filled(written, earlier) if len(case.steps) > 1 else written
+            except MissingValueError as missing:
+                result = result.decided_by(self.lacking(missing), prefix)
+                break
+            response = await perform(step)
+            checked = await self.check(case, step, response)
+            result = evolve(result, steps=(*result.steps, checked))
+            if decisive := worst(checked.findings):
+                result = result.decided_by(decisive, prefix)
+                break
+            result = evolve(result, message=next((one.message for one in checked.findings if one.message), ""))
+            earlier[str(number)] = earlier[step.id] = response
+        return evolve(result, seconds=time.perf_counter() - started), earlier
+
+    async def check(self, case: Case, step: Step, response: Response) -> StepResult:
+        findings = [self._outcome(step, response)]
+        if findings[0].status is Status.PASSED and not (response.is_error and step.status == "success"):
+            findings += self._declared_output(step, response)
+            seen = evolve(response, fields=case.extra, judge=self.judge)
+            findings += [await self._apply(rule, seen) for rule in step.rules]
+        return self.record(response, tuple(findings))
+
+    def blank(self, case: Case, status: Status, message: str = "") -> CaseResult:
+        """A result with no step in it."""
+        mask = self.redactor
+        shown = evolve(
+            case, description=mask.text(case.description), query=mask.text(case.query), extra=mask.value(case.extra)
+        )
+        return CaseResult.of(shown, status, mask.text(message))
+
+    def record(self, response: Response, findings: tuple[Finding, ...] = ()) -> StepResult:
+        return StepResult(
+            tool=response.tool,
+            input=self.redactor.value(response.arguments),
+            answer="none" if response._call.result is None else "error" if response.is_error else "success",
+            response=clip(self.redactor.text(response.text), MAX_STORED_CHARS),
+            findings=findings,
+            stderr=self.redactor.text(response.stderr)[-MAX_STORED_CHARS:] if worst(findings) else "",
+            seconds=response.seconds,
+        )
+
+    def finding(self, rule: str, status: Status, message: str, expected: Any = None, actual: Any = None) -> Finding:
+        # Masked before it is cut: half a secret would no longer be recognised.
+        return Finding(
+            rule=rule,
+            status=status,
+            message=one_line(self.redactor.text(message), 500),
+            expected=self._kept(expected),
+            actual=self._kept(actual),
+        )
+
+    def lacking(self, missing: MissingValueError) -> Finding:
+        message = f"the earlier result has nothing at {missing.reference}"
+        return self.finding("reference", Status.FAILED, message, missing.reference, missing.result)
+
+    def _kept(self, value: Any) -> Any:
+        if value is None:
+            return None
+        masked = self.redactor.value(value)
+        text = as_text(masked)
+        if isinstance(masked, str) or len(text) > MAX_STORED_CHARS or (plain := parsed(text)) is ABSENT:
+            return clip(text, MAX_STORED_CHARS)
+        return plain
+
+    def _outcome(self, step: Step, response: Response) -> Finding:
+        if response._call.result is None:
+            lost = response._call.lost or "no answer came"
+            return self.finding("status", Status.FAILED, lost, step.status, "no answer")
+        if response.is_error == (step.status == "error"):
+            return Finding(rule="status", status=Status.PASSED)
+        if not response.is_error:
+            message = "expected an error, but the call succeeded"
+            return self.finding("status", Status.FAILED, message, "error", f"success: {response.text}")
+        reason = fault(response, step.tolerate) if step.tolerate else "expected success, but the call failed"
+        if not reason:
+            return self.finding("status", Status.PASSED, f"refused, as it may be: {response.text}")
+        return self.finding("status", Status.FAILED, f"{reason}: {response.text}", "success", f"error: {response.text}")
+
+    def _declared_output(self, step: Step, response: Response) -> list[Finding]:
+        """Clients reject a result that breaks the output schema which the tool itself declares."""
+        schema = self.output_schemas.get((step.server, step.tool))
+        if schema is None or response.is_error:
+            return []
+        structured = response.result.get("structuredContent")
+        try:
+            problem = violation(schema, structured)
+        except SchemaError as unusable:
+            message = f"the tool's output schema cannot be used ({unusable})"
+            return [self.finding("output_schema", Status.ERROR, message)]
+        if not problem:
+            return []
+        why = "it has no structured content" if structured is None else problem
+        message = f"the result breaks the tool's own output schema ({why})"
+        return [self.finding("output_schema", Status.FAILED, message, schema, structured or response.text)]
+
+    async def _apply(self, rule: Expectation, response: Response) -> Finding:
+        offer = self.plugins.offers("rules")[rule.type]
+        try:
+            verdict = offer.item.check(response, rule.value)
+            if inspect.isawaitable(verdict):
+                verdict = await verdict
+            if isinstance(verdict, bool):
+                verdict = StageResult(Status.PASSED) if verdict else StageResult(Status.FAILED, "does not hold")
+            if not isinstance(verdict, StageResult):
+                raise TypeError(f"check() must return a bool or a StageResult, not {type(verdict).__name__}")
+        except (Exception, SystemExit) as problem:
+            why = f"the rule, from the plugin {offer.plugin!r}, raised {type(problem).__name__}: {problem}"
+            verdict = StageResult(Status.ERROR, why)
+        if verdict.status is Status.PASSED:
+            return self.finding(rule.type, Status.PASSED, verdict.message)
+        message = f"{rule.type}: {verdict.message}"
+        return self.finding(
+            rule.type,
+            verdict.status,
+            f"{rule.message} ({message})" if rule.message else message,
+            verdict.details.get("expected", rule.value),
+            verdict.details.get("actual", response.value),
+        )
+
+
+def filled(step: Step, earlier: Mapping[str, Response]) -> Step:
+    """The step with its references to earlier results replaced."""
+    rules = tuple(evolve(rule, value=fill(rule.value, earlier)) for rule in step.rules)
+    return evolve(step, input=fill(step.input, earlier), rules=rules)
+
+
+def worst(findings: tuple[Finding, ...]) -> Finding | None:
+    """The finding that decides the verdict, or None when all passed."""
+    for status in (Status.FAILED, Status.ERROR, Status.SKIPPED):
+        for finding in findings:
+            if finding.status is status:
+                return finding
+    return None

@@ -1,0 +1,116 @@
+"""Read an error result: which exception lies behind it, and whether it is a refusal or a fault in the server."""
+
+import builtins
+import re
+
+from mcpflow.cases.protocol import Response
+from mcpflow.cases.records import Tolerance
+from mcpflow.cases.values import as_text, leaves
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_TYPE_NAME = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
+_RAISED = re.compile(r"\s*(?:[\w<>]+\.)*([A-Z]\w*)(?::.*)?")
+_SCRIPT_STACK = re.compile(r"^(\w*(?:Error|Exception))\b.*\n\s+at ", re.MULTILINE)
+_FRAMEWORK_PREFIX = re.compile(r"^(?:Error (?:calling|executing) tool \S+?(?::\s*|$)|MCP error -?\d+: )")
+_TYPE_KEYS = ("type", "error_type", "errorType", "exception", "name", "code", "error")
+
+# What interpreters say about code that no input could have made right.
+_BROKEN_CODE = re.compile(
+    r"name '\w+' is not defined|^\w+ is not defined$|No module named|cannot import name|Cannot find module"
+    r"|cannot access (?:local|free) variable|referenced before assignment|^not (?:yet )?implemented\W*$"
+    r"|Output validation error|structured_content must be|nil pointer dereference|NullPointerException",
+    re.IGNORECASE,
+)
+_BROKEN_TYPES = {"NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError", "NotImplementedError"}
+# What they say about a value of the wrong kind, which is a fault only if the input had the kind that the schema asks.
+_MISHANDLED = re.compile(
+    r"has no attribute '|unsupported operand type|object is not (?:subscriptable|callable|iterable)"
+    r"|can only concatenate|not supported between instances of|indices must be integers|required positional argument"
+    r"|unexpected keyword argument|maximum recursion depth|Maximum call stack|Cannot read propert|is not a function"
+)
+_REFUSAL = re.compile(
+    r"\b(?:not|no|none|nothing|never|cannot|unable|unknown|invalid|illegal|unsupported|unrecogni[sz]ed|unauthori[sz]ed"
+    r"|unavailable|must|should|needs?|requires?|required|expected|only|missing|empty|full|already|first|denied|refused"
+    r"|forbidden|insufficient|exceeds?|exceeded|too|least|most|outside|range|limit|closed|locked|expired|bad|wrong"
+    r"|malformed|duplicate)\b|n't\b|[^\x00-\u024f\u2000-\u206f]",  # a message in another script gets the benefit
+    re.IGNORECASE,
+)
+_SHRUG = re.compile(r"(?:something went wrong|unknown error|internal (?:server )?error)\W*", re.IGNORECASE)
+
+
+def raised_type(stderr: str) -> str:
+    """The exception that ends the last traceback in a server's log, or ""."""
+    log = _COLOUR.sub("", stderr)
+    _, found, rest = log.rpartition("Traceback (most recent call last)")
+    if not found:
+        return next(reversed(_SCRIPT_STACK.findall(log)), "")
+    lines = rest.splitlines()[1:]
+    if ends := [number for number, line in enumerate(lines) if line.lstrip().startswith("╰")]:
+        lines = lines[ends[-1] + 1 :][:1]  # rich draws the frames in a box
+    else:
+        lines = [line for line in lines if line[:1].strip()][:1]
+    match = _RAISED.fullmatch(lines[0].rstrip()) if lines else None
+    return match[1] if match else ""
+
+
+def error_types(response: Response) -> list[str]:
+    """The exception types that an error shows. A traceback outranks words, which may only echo the input."""
+    raised = raised_type(response.stderr)
+    if raised and raised != "ToolError":
+        return [raised]
+    found = [*_TYPE_NAME.findall(response.text), *filter(None, [raised])]
+    if re.search(r"\bvalidation errors? for |\bInput validation error", response.text):
+        found.append("ValidationError")
+    for reading in response._readings:
+        for holder in (reading, reading.get("error")) if isinstance(reading, dict) else ():
+            if isinstance(holder, dict):
+                found += [name for key in _TYPE_KEYS if (name := str(holder.get(key) or "")).isidentifier()]
+    if named := re.match(r"([A-Z][a-z]+[A-Z]\w*):", _message(response)):
+        found.append(named[1])
+    echoed = as_text(response.arguments)
+    return [name for name in dict.fromkeys(found) if name not in echoed]
+
+
+def is_a(name: str, wanted: str) -> bool:
+    """Whether one exception type is another, or one of Python's own subclasses of it."""
+    wanted = wanted.rpartition(".")[2]
+    if name == wanted:
+        return True
+    child, parent = getattr(builtins, name, None), getattr(builtins, wanted, None)
+    return isinstance(child, type) and isinstance(parent, type) and issubclass(child, parent)
+
+
+def fault(response: Response, tolerate: Tolerance) -> str:
+    """Why an error on a guessed input counts against the server, or "" when a correct server could have given it."""
+    message, raised = _message(response), raised_type(response.stderr)
+    if raised in _BROKEN_TYPES or _BROKEN_CODE.search(message):
+        return "the tool's code is broken"
+    if tolerate == "any":
+        return ""
+    if _MISHANDLED.search(message):
+        return "the tool's code cannot handle an input that its schema allows"
+    if _explains(message, response):
+        return ""
+    if raised in ("Exception", "RuntimeError") or (tolerate == "refusal" and not _is_masked(response, raised)):
+        return "the tool failed on an ordinary input, without saying what is wrong with it"
+    return ""
+
+
+def _message(response: Response) -> str:
+    return _FRAMEWORK_PREFIX.sub("", response.text.strip())
+
+
+def _is_masked(response: Response, raised: str) -> bool:
+    """A server may hide its error messages on purpose. A deliberate refusal then looks like any other error."""
+    return not _message(response) and raised in ("", "ValueError", "ToolError")
+
+
+def _explains(message: str, response: Response) -> bool:
+    if _SHRUG.fullmatch(message):
+        return False
+    words = [*response.arguments, *(as_text(leaf) for leaf in leaves(response.arguments))]
+    # One letter, as in the parameter `a`, is in every sentence.
+    mentions = [re.escape(word) for word in words if len(word) > 1 or word.isdigit()]
+    return bool(
+        _REFUSAL.search(message) or (mentions and re.search(rf"(?<!\w)(?:{'|'.join(mentions)})(?!\w)", message))
+    )

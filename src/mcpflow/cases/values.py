@@ -1,0 +1,76 @@
+"""JSON values: parse, compare, reach into and show."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any, Final
+
+from mcpflow.textfiles import json_nests_too_deep
+
+ABSENT: Final[Any] = object()
+
+
+def parsed(text: str) -> Any:
+    """The JSON value that the text holds, or `ABSENT`."""
+    if json_nests_too_deep(text):
+        return ABSENT
+    try:
+        return json.loads(text, parse_constant=_refuse)
+    except ValueError:
+        return ABSENT
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
+
+
+def same(left: Any, right: Any) -> bool:
+    """Equality as JSON means it: `true` is not `1`, whole numbers are exact, and fractions have a tolerance."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same, left, right))
+    if type(left) in (int, float) and type(right) in (int, float):
+        if left % 1 == 0 and right % 1 == 0:
+            return bool(left == right)
+        return max(abs(left), abs(right)) < 2**53 and math.isclose(left, right, rel_tol=1e-9)
+    return type(left) is type(right) and bool(left == right)
+
+
+def at_path(value: Any, path: str) -> Any:
+    """What a dotted path such as `items.0.id` reaches, or `ABSENT`. A key may hold dots itself."""
+    parts = path.split(".")
+    for length in range(len(parts), 0, -1):
+        key, rest = ".".join(parts[:length]), parts[length:]
+        if isinstance(value, dict) and key in value:
+            inner = value[key]
+        elif isinstance(value, list) and key.isdecimal() and len(key) < 10 and int(key) < len(value):
+            inner = value[int(key)]
+        else:
+            continue
+        found = at_path(inner, ".".join(rest)) if rest else inner
+        if found is not ABSENT:
+            return found
+    return ABSENT
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """The strings, numbers, booleans and nulls inside a value."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=repr)
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}… ({len(text) - limit} more characters)"
+
+
+def one_line(text: str, limit: int = 300) -> str:
+    return clip(" ".join(text.split()), limit)
