@@ -1,5 +1,6 @@
 """What a provider receives and returns."""
 
+from collections.abc import Awaitable
 from typing import Any, Literal, Protocol
 
 from attrs import Factory, field, frozen
@@ -55,15 +56,22 @@ class Reply:
     """The reply was cut off at the token limit."""
     input_tokens: int = field(default=0, kw_only=True)
     output_tokens: int = field(default=0, kw_only=True)
+    cache_read_tokens: int = field(default=0, kw_only=True)
+    """The part of `input_tokens` that the service read from its prompt cache, which is priced apart."""
+    cache_write_tokens: int = field(default=0, kw_only=True)
     tool_calls: tuple[ToolCall, ...] = field(default=(), kw_only=True)
     settings_sent: dict[str, Any] = field(default=Factory(dict), kw_only=True)
     """The settings as they really went out, after any that the model refused were adapted."""
 
 
 class Provider(Protocol):
-    """Sends one request. It does not retry: it raises `ProviderError`, which says whether mcpflow should."""
+    """Sends one request. It does not retry: it raises `ProviderError`, which says whether mcpflow should.
+
+    An optional attribute `cacheable = False` keeps its replies out of the reply cache.
+    """
 
     @property
     def name(self) -> str: ...
 
-    async def complete(self, request: Request) -> Reply: ...
+    def complete(self, request: Request) -> Reply | Awaitable[Reply]:
+        """An `async def` runs on the run's event loop, and a plain `def` in a thread of its own."""

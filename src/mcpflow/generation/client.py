@@ -1,0 +1,237 @@
+"""Ask one model: from the cache where possible, else within the budget and the service's limits."""
+
+import asyncio
+import contextlib
+import hashlib
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+from weakref import WeakValueDictionary
+
+from attrs import evolve, frozen
+
+from mcpflow.config import LLMConfig
+from mcpflow.errors import ConfigError, ProviderError, StorageError
+from mcpflow.generation.cache import Purchase, ReplyCache, reply_key
+from mcpflow.generation.cost import Budget, estimate_tokens, price
+from mcpflow.generation.masking import masked_error, masked_reply
+from mcpflow.generation.retrying import Retrier
+from mcpflow.locations import cache_dir
+from mcpflow.plugins import Plugins
+from mcpflow.providers.connection import BuiltInProvider, Connection
+from mcpflow.providers.protocol import Message, Reply, Request, ToolSpec
+from mcpflow.providers.third_party import PluginConnection
+from mcpflow.providers.threads import load_in_thread
+from mcpflow.redaction import Redactor
+from mcpflow.results.records import Usage
+from mcpflow.textfiles import did_you_mean
+
+logger = logging.getLogger("mcpflow")
+
+
+@frozen
+class Answer:
+    reply: Reply
+    usage: Usage
+
+
+class ModelClient:
+    """An async context manager, used on one event loop. Bad settings raise ConfigError here, before any request."""
+
+    def __init__(
+        self,
+        settings: LLMConfig,
+        plugins: Plugins,
+        *,
+        cache: bool = True,
+        budget: Budget | None = None,
+        seed: int = 0,
+        concurrency: int | None = None,
+        debug: bool = False,
+    ) -> None:
+        self._connection = _connect(settings, plugins)
+        self.settings = settings
+        self.redactor = Redactor(self._connection.secrets)
+        self.endpoint = self.redactor.text(self._connection.endpoint)
+        """Where requests go, fit to be shown. Empty for a model in this process."""
+        self.settings_sent: dict[str, Any] = {}
+        """The settings of the latest reply, as they really went out."""
+        # The address may have come from the environment, and it decides whose prices apply.
+        self._priced = evolve(settings, base_url=self._connection.endpoint or None)
+        self._cache = ReplyCache(cache_dir("replies")) if cache and self._connection.cacheable else None
+        self._budget = budget or Budget(None)
+        self._seed = seed
+        self._debug = debug
+        wanted = concurrency or settings.concurrency
+        self._retrier = Retrier(settings, min(wanted, self._connection.max_concurrency or wanted))
+        self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._opening = asyncio.Lock()
+        self._is_open = False
+        self._dearest = 0.0
+        if self._budget.max_cost is not None and price(self._priced, 1, 1) is None:
+            raise ConfigError(
+                f"--max-cost cannot be kept, because the price of {settings.label} is unknown. Set "
+                "llm_config.input_price and llm_config.output_price (US dollars for a million tokens), or drop the cap."
+            )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        if self._is_open:
+            self._is_open = False
+            await self._connection.close()
+
+    async def ask(
+        self,
+        messages: Sequence[Message],
+        *,
+        tools: Sequence[ToolSpec] = (),
+        sample: int = 0,
+        attempt: int = 0,
+        scope: str = "",
+        cache_as: Sequence[Message] | None = None,
+    ) -> Answer:
+        """One reply.
+
+        Args:
+            scope: Tells apart questions that read the same.
+            cache_as: Stands for `messages` in the cache key, where those hold text that differs from run to run.
+
+        Raises:
+            ProviderError: No reply came. After a fatal one, every question that the cache cannot answer raises it.
+            StorageError: Replies cannot be saved. No further one is bought.
+        """
+        key = self._key(messages if cache_as is None else cache_as, tools, sample, attempt, scope)
+        request = Request(self.settings, tuple(messages), tuple(tools), _seed_of(self._seed, sample, attempt))
+        # The same question, asked twice at once, is bought once.
+        async with self._asking.setdefault(key, asyncio.Lock()) if self._cache else contextlib.nullcontext():
+            saved = self._cache.load(key) if self._cache else None
+            if saved is None:
+                await self._open()
+                return self._answer(await self._retrier.call(lambda: self._buy(request, key)), cached=False)
+        self._log("Saved reply", saved.reply.text)
+        if self.settings.input_price is not None or self.settings.output_price is not None:
+            await self._load_prices()
+            saved = evolve(saved, cost=self._cost(saved.reply))
+        return self._answer(saved, cached=True)
+
+    def is_cached(self, messages: Sequence[Message], *, sample: int = 0, attempt: int = 0, scope: str = "") -> bool:
+        return bool(self._cache and self._cache.load(self._key(messages, (), sample, attempt, scope)))
+
+    def _key(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], sample: int, attempt: int, scope: str
+    ) -> str:
+        seed = self._seed if self._connection.uses_seed else None
+        endpoint = self._connection.endpoint
+        return reply_key(
+            self.settings, endpoint, messages, tools, sample=sample, attempt=attempt, scope=scope, seed=seed
+        )
+
+    async def _open(self) -> None:
+        """Put off until a reply must be bought, so that a run from the cache loads no SDK."""
+        async with self._opening:
+            self._retrier.raise_if_stopped()
+            if self._is_open:
+                return
+            try:
+                if self._cache:
+                    self._cache.check_writable()
+                await self._load_prices()
+                with self._masking_errors():
+                    await self._connection.open()
+            except ProviderError as error:
+                self._retrier.stop(ProviderError(str(error), fatal=True))
+            except StorageError as error:
+                self._retrier.stop(error)
+            self._retrier.raise_if_stopped()
+            self._is_open = True
+
+    async def _load_prices(self) -> None:
+        await load_in_thread(lambda: price(self._priced, 1, 1))
+
+    async def _buy(self, request: Request, key: str) -> Purchase:
+        prompt_tokens = estimate_tokens(request.messages, request.tools)
+        most = price(self._priced, prompt_tokens, self.settings.max_tokens) or 0.0
+        async with self._budget.hold(max(most, self._dearest)):
+            self._retrier.raise_if_stopped()
+            self._log("Request", "\n".join(f"[{message.role}]\n{message.text}" for message in request.messages))
+            started = time.monotonic()
+            with self._masking_errors():
+                reply = masked_reply(await self._connection.complete(request), self.redactor)
+            purchase = Purchase(reply, time.monotonic() - started, self._cost(reply))
+            charge = purchase.cost
+            if charge is None:  # a server that counts no tokens must not escape the cap
+                charge = price(self._priced, prompt_tokens, estimate_tokens([Message("assistant", reply.text)])) or 0.0
+            self._budget.charge(charge)
+            self._dearest = max(self._dearest, charge)
+        self._save(key, purchase)
+        self._log("Reply", "\n".join([reply.text, *map(repr, reply.tool_calls)]))
+        return purchase
+
+    def _save(self, key: str, purchase: Purchase) -> None:
+        # Not in a thread: with no await between the reply and its file, a cancelled run loses nothing.
+        try:
+            if self._cache:
+                self._cache.save(key, purchase)
+        except StorageError as error:
+            self._retrier.stop(error)
+            raise
+
+    def _cost(self, reply: Reply) -> float | None:
+        if not reply.input_tokens and not reply.output_tokens:  # uncounted, so unknown unless the model is free
+            return 0.0 if price(self._priced, 1, 1) == 0 else None
+        return price(
+            self._priced,
+            reply.input_tokens,
+            reply.output_tokens,
+            cache_read=reply.cache_read_tokens,
+            cache_write=reply.cache_write_tokens,
+        )
+
+    def _answer(self, purchase: Purchase, *, cached: bool) -> Answer:
+        reply = purchase.reply
+        self.settings_sent = reply.settings_sent or self.settings_sent
+        usage = Usage(
+            requests=1,
+            cached_replies=int(cached),
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            seconds=purchase.seconds,
+            cost=purchase.cost,
+        )
+        return Answer(reply, usage)
+
+    @contextlib.contextmanager
+    def _masking_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except ProviderError as error:
+            raise masked_error(error, self._connection.secrets) from None
+        except Exception as problem:  # an SDK's own exception may quote the request, key and all
+            message = f"{self.settings.label}: {type(problem).__name__}: {problem}"
+            raise masked_error(ProviderError(message), self._connection.secrets) from None
+
+    def _log(self, what: str, text: str) -> None:
+        if self._debug:
+            logger.debug("%s, %s:\n%s", what, self.settings.label, self.redactor.text(text))
+
+
+def _connect(settings: LLMConfig, plugins: Plugins) -> Connection:
+    offers = plugins.offers("providers")
+    if settings.provider not in offers:
+        raise ConfigError(
+            f"There is no provider {settings.provider!r}. {did_you_mean(settings.provider, offers)} "
+            "For any OpenAI-compatible server, use --model openai/NAME with --base-url."
+        )
+    if not settings.model_name:
+        raise ConfigError("No model is named. Give --model PROVIDER/NAME, or set llm_config.model_name.")
+    offer = offers[settings.provider]
+    if isinstance(offer.item, BuiltInProvider):
+        return offer.item.connect(settings)
+    return PluginConnection(offer, settings)
+
+
+def _seed_of(seed: int, sample: int, attempt: int) -> int:
+    return int.from_bytes(hashlib.sha256(f"{seed} {sample} {attempt}".encode()).digest()[:4]) >> 1

@@ -1,0 +1,92 @@
+"""Read replies that were made elsewhere: JSON Lines of `dataset`, `tool` and `reply`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from mcpflow.errors import ConfigError
+from mcpflow.textfiles import json_nests_too_deep, parse_json, read_text
+
+MAX_REPLIES_BYTES = 256 * 2**20
+
+_EXAMPLE = '{"dataset": "example", "tool": "add", "reply": "def add(a, b): ..."}'
+_KNOWN = ("dataset", "tool", "reply", "workflow", "sample")
+
+
+@frozen
+class SavedReply:
+    dataset: str
+    tool: str
+    reply: str
+    workflow: str | None
+    sample: int | None
+    extra: dict[str, Any]
+    """The line's further keys."""
+    line: int
+
+
+def read_replies(path: Path) -> tuple[SavedReply, ...]:
+    text = read_text(path, limit=MAX_REPLIES_BYTES)
+    replies: list[SavedReply] = []
+    numbered: dict[tuple[str, str | None, str, int], int] = {}
+    # Not splitlines(): JSON text may hold U+2028 and its like unescaped.
+    for number, line in enumerate(text.split("\n"), start=1):
+        line = line.lstrip("\ufeff").strip()  # files that were joined may each bring a byte order mark
+        if not line:
+            continue
+        where = f"{path}, line {number}"
+        if not replies and (line.startswith("[") or line == "{") and _is_json(text):
+            raise ConfigError(f"{path}: one JSON document, not JSON Lines. Write one object a line, as in {_EXAMPLE}")
+        reply = _reply(parse_json(line, where), where, number)
+        if reply.sample is not None:
+            first = numbered.setdefault((reply.dataset, reply.workflow, reply.tool, reply.sample), number)
+            if first != number:
+                raise ConfigError(
+                    f"{where}: sample {reply.sample} of {reply.tool!r} is on line {first} already. "
+                    "Remove one, or give it another `sample`."
+                )
+        replies.append(reply)
+    if not replies:
+        raise ConfigError(f"{path}: holds no replies. Write one object a line, as in {_EXAMPLE}")
+    return tuple(replies)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return not json_nests_too_deep(text) and isinstance(json.loads(text), list | dict)
+    except ValueError:
+        return False
+
+
+def _reply(record: Any, where: str, line: int) -> SavedReply:
+    if not isinstance(record, dict):
+        raise ConfigError(f"{where}: not a JSON object. Write each line as in {_EXAMPLE}")
+    for key in ("dataset", "tool", "reply"):
+        if key not in record:
+            found = ", ".join(map(repr, list(record)[:10])) or "no keys"
+            raise ConfigError(f"{where}: the key {key!r} is missing (the line has {found}). Write it as in {_EXAMPLE}")
+    if not isinstance(record["reply"], str):
+        raise ConfigError(f'{where}: `reply` must be text. Write "" for a model that gave an empty reply.')
+    workflow, sample = record.get("workflow"), record.get("sample")
+    if isinstance(sample, float) and sample.is_integer():  # pandas writes 1.0 in a column that has gaps
+        sample = int(sample)
+    if sample is not None and (type(sample) is not int or sample < 0):
+        raise ConfigError(f"{where}: `sample` must be a whole number from 0 up, without quotes. Fix it, or remove it.")
+    return SavedReply(
+        dataset=_name(record, "dataset", where),
+        tool=_name(record, "tool", where),
+        reply=record["reply"],
+        workflow=None if workflow in (None, "") else _name(record, "workflow", where),
+        sample=sample,
+        extra={key: value for key, value in record.items() if key not in _KNOWN},
+        line=line,
+    )
+
+
+def _name(record: dict[str, Any], key: str, where: str) -> str:
+    name = record[key]
+    if not isinstance(name, str) or not name.strip():
+        raise ConfigError(f"{where}: `{key}` must be a name in double quotes. Write the line as in {_EXAMPLE}")
+    return name.strip()

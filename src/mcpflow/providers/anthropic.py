@@ -1,0 +1,104 @@
+"""The Anthropic messages API, and servers that imitate it."""
+
+import itertools
+from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager
+from types import ModuleType
+from typing import Any
+
+from mcpflow.config import LLMConfig
+from mcpflow.providers.address import Address
+from mcpflow.providers.http_api import NO_KEY, HTTPConnection, count, find_address
+from mcpflow.providers.keys import find_key, missing_key
+from mcpflow.providers.protocol import Message, Reply, Request, ToolCall
+
+_SERVICE = Address.parse("https://api.anthropic.com")
+_TOKEN_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
+
+Block = dict[str, Any]
+
+
+class AnthropicConnection(HTTPConnection):
+    sdk_name = "anthropic"
+    key_variable = "ANTHROPIC_API_KEY"
+    token_limits = ("max_tokens",)
+
+    def __init__(self, settings: LLMConfig) -> None:
+        address = find_address(settings, "ANTHROPIC_BASE_URL") or _SERVICE
+        key = find_key(settings, self.key_variable, _TOKEN_VARIABLE)
+        if key is None and address.host == _SERVICE.host:
+            raise missing_key(settings, self.key_variable)
+        # The SDK adds /v1/messages itself, and a gateway's address is usually written with /v1.
+        super().__init__(settings, address.without_suffix("/v1/messages").without_suffix("/v1"), key)
+
+    def make_client(self, sdk: ModuleType, **options: Any) -> Any:
+        if self.key and self.key.source == _TOKEN_VARIABLE:
+            return sdk.AsyncAnthropic(auth_token=self.key.value, **options)
+        return sdk.AsyncAnthropic(api_key=self.key.value if self.key else NO_KEY, **options)
+
+    def post(self, client: Any, request: Request, tuning: dict[str, Any]) -> AbstractAsyncContextManager[Any]:
+        optional: dict[str, Any] = {}
+        if system := [message for message in request.messages if message.role == "system"]:
+            optional["system"] = _content(system)
+        if request.tools:
+            optional["tools"] = [
+                {"name": tool.name, "description": tool.description, "input_schema": tool.input_schema}
+                for tool in request.tools
+            ]
+        if "temperature" in tuning:  # the SDK has no argument for it, though older models and other servers take it
+            optional["extra_body"] = {"temperature": tuning["temperature"]}
+        response: AbstractAsyncContextManager[Any] = client.messages.with_streaming_response.create(
+            model=self.settings.model_name, max_tokens=tuning["max_tokens"], messages=_turns(request), **optional
+        )
+        return response
+
+    def read(self, body: Any) -> Reply:
+        blocks, usage, stop = body["content"], body.get("usage"), body.get("stop_reason")
+        text = "".join(block["text"] for block in blocks if block["type"] == "text")
+        if stop == "refusal" and not text:
+            text = str((body.get("stop_details") or {}).get("explanation") or "")
+        read, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
+        return Reply(
+            text,
+            truncated=stop in ("max_tokens", "model_context_window_exceeded"),
+            input_tokens=count(usage, "input_tokens") + read + written,
+            output_tokens=count(usage, "output_tokens"),
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+            tool_calls=tuple(_call(block) for block in blocks if block["type"] == "tool_use"),
+        )
+
+
+def _turns(request: Request) -> list[dict[str, Any]]:
+    """The API knows two roles, and wants the results of one turn's tool calls together in the next."""
+    spoken = (message for message in request.messages if message.role != "system")
+    turns = itertools.groupby(spoken, key=lambda message: "assistant" if message.role == "assistant" else "user")
+    return [{"role": role, "content": _content(messages)} for role, messages in turns]
+
+
+def _content(messages: Iterable[Message]) -> str | list[Block]:
+    blocks = [block for message in messages for block in _blocks(message)]
+    if not blocks:
+        return "(empty)"  # the API refuses blank text, which a retry after an empty reply would send
+    return blocks[0]["text"] if len(blocks) == 1 and blocks[0].keys() == {"type", "text"} else blocks
+
+
+def _blocks(message: Message) -> list[Block]:
+    if message.role == "tool":
+        result = {"tool_use_id": message.tool_call_id, "content": message.text, "is_error": message.is_error}
+        return [{"type": "tool_result", **result}]
+    shared, own = message.text[: message.shared_prefix], message.text[message.shared_prefix :]
+    blocks: list[Block] = []
+    if shared.strip():
+        blocks.append({"type": "text", "text": shared, "cache_control": {"type": "ephemeral"}})
+    if own.strip():
+        blocks.append({"type": "text", "text": own})
+    return blocks + [
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments or {}}
+        for call in message.tool_calls
+    ]
+
+
+def _call(block: Block) -> ToolCall:
+    arguments = block.get("input")
+    return ToolCall(str(block["id"]), str(block["name"]), arguments if isinstance(arguments, dict) else None)

@@ -1,0 +1,19 @@
+"""The providers that ship with mcpflow."""
+
+from mcpflow.hookspecs import hookimpl
+from mcpflow.providers.anthropic import AnthropicConnection
+from mcpflow.providers.azure import AzureConnection
+from mcpflow.providers.connection import BuiltInProvider
+from mcpflow.providers.hf import HFConnection
+from mcpflow.providers.openai import OpenAIConnection
+from mcpflow.providers.protocol import Provider
+
+
+@hookimpl
+def mcpflow_providers() -> list[Provider]:
+    return [
+        BuiltInProvider("openai", OpenAIConnection),
+        BuiltInProvider("azure", AzureConnection),
+        BuiltInProvider("anthropic", AnthropicConnection),
+        BuiltInProvider("hf", HFConnection),
+    ]

@@ -1,0 +1,49 @@
+"""A provider serves any number of models and runs. A connection holds what belongs to one model in one run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from attrs import frozen
+
+from mcpflow.config import LLMConfig
+from mcpflow.providers.protocol import Reply, Request
+
+
+class Connection(ABC):
+    """Making one checks the settings (ConfigError), and neither loads a library nor sends anything."""
+
+    endpoint: str = ""
+    """Where requests go, without credentials. It is part of the reply cache's key."""
+    secrets: tuple[str, ...] = ()
+    uses_seed: bool = False
+    cacheable: bool = True
+    max_concurrency: int | None = None
+
+    def __init__(self, settings: LLMConfig) -> None:
+        self.settings = settings
+
+    async def open(self) -> None:  # noqa: B027
+        """Do the slow preparation, which neither the timeout nor the measured latency should include."""
+
+    @abstractmethod
+    async def complete(self, request: Request) -> Reply:
+        """Send one request. The message of a ProviderError may still hold secrets: the caller masks it."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Release what `open` took."""
+
+
+@frozen
+class BuiltInProvider:
+    """A provider whose connection a run keeps open. `complete` serves callers that send a single request."""
+
+    name: str
+    connect: Callable[[LLMConfig], Connection]
+
+    async def complete(self, request: Request) -> Reply:
+        connection = self.connect(request.settings)
+        try:
+            await connection.open()
+            return await connection.complete(request)
+        finally:
+            await connection.close()

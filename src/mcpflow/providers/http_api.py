@@ -1,0 +1,202 @@
+"""What the OpenAI and Anthropic adapters share: one request through an SDK, and settings that a model refuses."""
+
+import asyncio
+import importlib
+import json
+import logging
+import os
+from abc import abstractmethod
+from contextlib import AbstractAsyncContextManager
+from types import ModuleType
+from typing import Any
+
+from attrs import evolve
+
+from mcpflow.config import LLMConfig
+from mcpflow.errors import ProviderError
+from mcpflow.providers.address import Address
+from mcpflow.providers.connection import Connection
+from mcpflow.providers.failures import Failure, Unreachable, timed_out
+from mcpflow.providers.keys import Key
+from mcpflow.providers.protocol import Reply, Request
+from mcpflow.providers.threads import load_in_thread
+from mcpflow.providers.tool_names import ToolNames
+from mcpflow.redaction import Redactor
+from mcpflow.textfiles import json_nests_too_deep
+
+logger = logging.getLogger("mcpflow")
+
+MAX_RESPONSE_BYTES = 16 * 2**20
+CONNECT_SECONDS = 10.0
+NO_KEY = "no-key"
+"""Sent to a server that needs no key, because the SDKs insist on one."""
+
+_URL_LOGGERS = ("httpx2", "anthropic._base_client")
+
+
+class _ErrorReply(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+def find_address(settings: LLMConfig, variable: str) -> Address | None:
+    """The configured base URL, or else that of the SDK's usual variable."""
+    if settings.base_url:
+        return Address.parse(settings.base_url)
+    return Address.parse(url, variable) if (url := os.environ.get(variable)) else None
+
+
+def count(usage: Any, *path: str) -> int:
+    """A token count from a `usage` object. Compatible servers leave out any part of it."""
+    for name in path:
+        usage = usage.get(name) if isinstance(usage, dict) else None
+    return int(usage) if type(usage) in (int, float) and 0 <= usage < 2**53 else 0
+
+
+class HTTPConnection(Connection):
+    sdk_name: str
+    key_variable: str
+    token_limits: tuple[str, ...]
+    """The names that the cap on a reply's length goes by, in the order in which they are tried."""
+
+    def __init__(self, settings: LLMConfig, address: Address, key: Key | None) -> None:
+        super().__init__(settings)
+        self.address = address
+        self.key = key
+        self.endpoint = address.public
+        self.secrets = (*address.secrets, *(key.secrets if key else ()))
+        self._refused: set[str] = set()
+        self._client: Any = None
+
+    @abstractmethod
+    def make_client(self, sdk: ModuleType, **options: Any) -> Any: ...
+
+    @abstractmethod
+    def post(self, client: Any, request: Request, tuning: dict[str, Any]) -> AbstractAsyncContextManager[Any]:
+        """Start the request, leaving the response unread."""
+
+    @abstractmethod
+    def read(self, body: Any) -> Reply:
+        """The reply in a response. A body of another shape raises LookupError, TypeError or AttributeError."""
+
+    async def open(self) -> None:
+        self._client = await load_in_thread(self._load)
+        for name in _URL_LOGGERS:
+            logging.getLogger(name).addFilter(self._mask_record)
+
+    async def close(self) -> None:
+        for name in _URL_LOGGERS:
+            logging.getLogger(name).removeFilter(self._mask_record)
+        if self._client is not None:
+            await self._client.close()
+            self._client = None
+
+    async def complete(self, request: Request) -> Reply:
+        names = ToolNames(request)
+        while True:
+            tuning = self._tuning()
+            try:
+                reply = await self._exchange(names.outgoing(request), tuning)
+            except _ErrorReply as error:
+                # Judged by what this request sent, since a concurrent one may have adapted the settings already.
+                if not self._adapt(error.failure.refused_setting(tuning)):
+                    raise error.failure.as_error(self.settings, self.endpoint, self._key_advice()) from None
+            else:
+                return evolve(names.incoming(reply), settings_sent={"model": self.settings.model_name, **tuning})
+
+    def _load(self) -> Any:
+        self._sdk = importlib.import_module(self.sdk_name)
+        timeout = self.settings.timeout
+        return self.make_client(
+            self._sdk,
+            base_url=self.address.base_url,
+            default_query=self.address.query,
+            max_retries=0,
+            timeout=self._sdk.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+        )
+
+    def _tuning(self) -> dict[str, Any]:
+        limit = next(name for name in self.token_limits if name not in self._refused)
+        tuning: dict[str, Any] = {limit: self.settings.max_tokens}
+        if self.settings.temperature is not None and "temperature" not in self._refused:
+            tuning["temperature"] = self.settings.temperature
+        return tuning
+
+    def _adapt(self, refused: str | None) -> bool:
+        """Stop sending a refused setting. False when that leaves nothing else to try."""
+        if refused is None or refused == self.token_limits[-1]:
+            return False
+        if refused not in self._refused:
+            self._refused.add(refused)
+            if refused == "temperature":
+                logger.warning("%s refuses a temperature, so it samples at its own default.", self.settings.label)
+            else:
+                logger.info("%s refuses %s, so %s is sent.", self.settings.label, refused, self.token_limits[-1])
+        return True
+
+    async def _exchange(self, request: Request, tuning: dict[str, Any]) -> Reply:
+        text, headers = await self._download(request, tuning)
+        body = None
+        try:
+            body = None if json_nests_too_deep(text) else json.loads(text)
+            if body.get("error"):  # type: ignore[union-attr]
+                raise _ErrorReply(Failure.read(200, body, headers))
+            return self.read(body)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise ProviderError(
+                f"{self.settings.label}: {self.endpoint} answered, but not with a model's reply. "
+                f"Check the base URL and the provider. It said: {text[:100_000] or 'nothing'}",
+                retryable=True,
+            ) from None
+
+    async def _download(self, request: Request, tuning: dict[str, Any]) -> tuple[str, Any]:
+        import httpx2
+
+        data = bytearray()
+        try:
+            # The SDK's timeout restarts with every byte, so a trickling reply would outlast it.
+            async with asyncio.timeout(self.settings.timeout), self.post(self._client, request, tuning) as response:
+                async for chunk in response.iter_bytes():
+                    data += chunk
+                    if len(data) > MAX_RESPONSE_BYTES:
+                        raise ProviderError(
+                            f"{self.settings.label}: the response is larger than the limit of "
+                            f"{MAX_RESPONSE_BYTES // 2**20} MiB. Check that {self.endpoint} honours max_tokens."
+                        )
+                return data.decode("utf-8-sig", "replace"), response.headers
+        except self._sdk.APIStatusError as error:
+            raise _ErrorReply(Failure.read(error.status_code, error.body, error.response.headers)) from None
+        except TimeoutError:
+            raise timed_out(self.settings) from None
+        except self._sdk.APIConnectionError as error:
+            raise self._connection_error(error.__cause__ or error) from None
+        except httpx2.HTTPError as error:
+            raise self._connection_error(error) from None
+
+    def _connection_error(self, cause: BaseException) -> ProviderError:
+        import httpx2
+
+        reason = str(cause) or type(cause).__name__
+        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+            return Unreachable(
+                f"{self.settings.label}: cannot connect to {self.endpoint} ({reason}). "
+                "Check the base URL, that the server is running, and any proxy settings.",
+                retryable=True,
+            )
+        if isinstance(cause, httpx2.TimeoutException):
+            return timed_out(self.settings)
+        return ProviderError(
+            f"{self.settings.label}: the connection to {self.endpoint} broke ({reason}).", retryable=True
+        )
+
+    def _key_advice(self) -> str:
+        if self.key is None:
+            return f"None is set: set the environment variable {self.key_variable}, or llm_config.api_key."
+        return f"Check the key in {self.key.source}, and that it may use this model."
+
+    def _mask_record(self, record: logging.LogRecord) -> bool:
+        """The HTTP libraries log each URL, and a base URL may hold a key."""
+        message = record.getMessage()
+        if (masked := Redactor(self.secrets).text(message)) != message:
+            record.msg, record.args = masked, ()
+        return True
