@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from mcpflow.reports.terminal import aligned, one_line
 from mcpflow.results import phrases
-from mcpflow.results.metrics import Measure, Metrics, is_underspecified, problems
+from mcpflow.results.metrics import Measure, Metrics, problems
 from mcpflow.results.records import DatasetResult, Run, StageResult, Status, ToolResult, WorkflowResult
 from mcpflow.results.report import Report
+from mcpflow.results.rows import remarks
 
 # A stage that is in none of these tables, as a plugin's, goes by its own name.
 _TITLES = {
@@ -64,7 +65,7 @@ def _dataset(run: Run, dataset: DatasetResult) -> Iterator[str]:
     if dataset.workflows or not dataset.errors:
         yield from _totals(Metrics(run, dataset))
     for error in dataset.errors:
-        yield from _message("! Dataset error, not scored: ", error, indent="  ")
+        yield from _message("! Dataset error, not scored: ", error, indent="")
     yield ""
     sampled = any(workflow.sample for workflow in dataset.workflows)
     for workflow in dataset.workflows:
@@ -91,15 +92,7 @@ def _totals(metrics: Metrics) -> Iterator[str]:
         first = metrics.first_attempt
         rates = {**first.tool_stages, "every stage": first.passed}
         yield "First-attempt rates: " + ", ".join(f"{name} {phrases.percent(m.rate, 2)}" for name, m in rates.items())
-    remarks = {
-        "Tools given another attempt": metrics.retried_tools,
-        "Tools with errors (left out of the rates)": metrics.verdicts.errors,
-        "Tools without a verdict (left out of the rates)": metrics.passed.tally.skipped,
-        "Tools not regenerated": metrics.left_out_tools,
-        "Replies cut off at the token limit": metrics.truncated_replies,
-        "Underspecified failures": metrics.underspecified_failures,
-    }
-    yield from (f"{label}: {count}" for label, count in remarks.items() if count)
+    yield from (f"{label}: {count}" for label, count in phrases.special_counts(metrics).items())
 
 
 def _count(measure: Measure) -> str:
@@ -152,14 +145,10 @@ def _workflow(workflow: WorkflowResult, sampled: bool) -> Iterator[str]:
 def _tool(tool: ToolResult) -> Iterator[str]:
     indent = " " * 8
     attempt = f" (attempt {len(tool.earlier_attempts) + 1})" if tool.earlier_attempts else ""
-    yield f"    - {tool.name}: {_marks(tool.stages) or _mark(tool.status, 'No verdict:')}{attempt}"
-    if tool.error:
-        yield from _message("error: ", tool.error, indent)
+    yield f"    - {tool.name}: {_marks(tool.stages) or f'{phrases.MARKS[tool.status]} Not judged'}{attempt}"
     yield from _reasons(tool.stages, tool.status, indent)
-    if tool.truncated:
-        yield indent + phrases.TRUNCATED
-    if is_underspecified(tool):
-        yield indent + phrases.UNDERSPECIFIED
+    for remark in remarks(tool):
+        yield from _message("", remark, indent)
 
 
 def _marks(stages: Mapping[str, StageResult]) -> str:

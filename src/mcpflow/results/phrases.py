@@ -8,8 +8,6 @@ from mcpflow.results.statistics import Estimate
 
 MARKS = {Status.PASSED: "✓", Status.FAILED: "✗", Status.ERROR: "!", Status.SKIPPED: "–"}
 UNMEASURED = "n/a"
-TRUNCATED = "The reply was cut off at the token limit. Raise llm_config.max_tokens."
-UNDERSPECIFIED = "Underspecified: it failed on something that only the hidden body could have told."
 
 
 def percent(rate: float | None, digits: int = 1) -> str:
@@ -46,6 +44,19 @@ def run_labels(runs: Sequence[Run]) -> list[str]:
     with_prompt = len({run.prompt for run in runs}) > 1
     labels = [f"{run.model} ({run.prompt})" if with_prompt else run.model for run in runs]
     return [f"{label} #{n}" if labels.count(label) > 1 else label for n, label in enumerate(labels, 1)]
+
+
+def special_counts(metrics: Metrics) -> dict[str, int]:
+    """The counts that deserve a mention because they are not zero."""
+    counts = {
+        "Tools given another attempt": metrics.retried_tools,
+        "Tools with errors (left out of the rates)": metrics.verdicts.errors,
+        "Tools without a verdict (left out of the rates)": metrics.passed.tally.skipped,
+        "Tools not regenerated": metrics.left_out_tools,
+        "Replies cut off at the token limit": metrics.truncated_replies,
+        "Underspecified failures": metrics.underspecified_failures,
+    }
+    return {label: count for label, count in counts.items() if count}
 
 
 def caveats(run: Run) -> list[str]:

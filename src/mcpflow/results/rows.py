@@ -1,4 +1,4 @@
-"""Results as the flat rows of a data frame."""
+"""A tool's result as one row: of a data frame, or of a report."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +10,16 @@ from mcpflow.results.records import Run, Status, ToolResult
 def reason(tool: ToolResult) -> str:
     """Why the tool did not pass, in one line; empty if nothing went wrong."""
     return tool.error or next((f"{name}: {one.message}" for name, one in problems(tool.stages).items()), "")
+
+
+def remarks(tool: ToolResult) -> list[str]:
+    """What there is to say about the tool besides its stages' messages."""
+    found = [f"error: {tool.error}"] if tool.error else []
+    if tool.truncated:
+        found.append("The reply was truncated at the token limit. Raise llm_config.max_tokens.")
+    if is_underspecified(tool):
+        found.append("The failure is underspecified: only the hidden body could have told what was expected.")
+    return found
 
 
 def tool_rows(runs: Sequence[Run]) -> list[dict[str, Any]]:

@@ -7,8 +7,8 @@ from attrs import frozen
 
 _TAIL = 0.025
 
-# How much of a workflow is imagined at each end of the scale. They keep an interval wide when the workflows are few or
-# all agree, which is where the spread that was observed says least.
+# How much of one more workflow a bound imagines at its own end of the scale. This keeps an interval wide when the
+# workflows are few or all agree, which is where the spread that was observed says least.
 _RATE_PADDING = 0.5
 _DIFFERENCE_PADDING = 0.25
 
@@ -39,7 +39,6 @@ def estimate_difference(groups: Iterable[Sequence[float]]) -> Estimate | None:
 
 
 def _estimate(groups: Iterable[Sequence[float]], padding: float, lowest: float) -> Estimate | None:
-    """Match a beta distribution to the Bayesian bootstrap of the groups' means, padded at both ends of the scale."""
     filled = [group for group in groups if group]
     if not filled:
         return None
@@ -50,14 +49,21 @@ def _estimate(groups: Iterable[Sequence[float]], padding: float, lowest: float) 
     # Kish's scaling: the weights add up to the number of equal groups that would tell as much.
     scale = count / sum(len(group) ** 2 for group in filled)
     points = [(len(group) * scale, (math.fsum(group) / len(group) - lowest) / span) for group in filled]
-    total = sum(weight for weight, _ in points) + 2 * padding
-    centre = (sum(weight * mean for weight, mean in points) + padding) / total
-    spread = sum((weight * (mean - centre)) ** 2 for weight, mean in points) + padding * (centre**2 + (1 - centre) ** 2)
-    variance = spread / (total * (total + 1))
+    low = _lower_bound(points, padding)
+    high = 1 - _lower_bound([(weight, 1 - mean) for weight, mean in points], padding)
+    return Estimate(value, min(lowest + span * low, value), max(lowest + span * high, value))
 
+
+def _lower_bound(points: Sequence[tuple[float, float]], padding: float) -> float:
+    """A quantile of the Bayesian bootstrap of weighted means and a padding at 0, through a matching beta law."""
+    total = sum(weight for weight, _ in points) + padding
+    centre = sum(weight * mean for weight, mean in points) / total
+    if centre <= 0:
+        return 0.0
+    spread = sum((weight * (mean - centre)) ** 2 for weight, mean in points) + padding * centre**2
+    variance = spread / (total * (total + 1))
     size = max(centre * (1 - centre) / variance - 1, 1.0)
-    low, high = (lowest + span * beta_quantile(p, centre * size, (1 - centre) * size) for p in (_TAIL, 1 - _TAIL))
-    return Estimate(value, min(low, value), max(high, value))
+    return beta_quantile(_TAIL, centre * size, (1 - centre) * size)
 
 
 def beta_quantile(probability: float, a: float, b: float) -> float:

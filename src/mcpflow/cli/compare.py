@@ -1,0 +1,34 @@
+"""`mcpflow compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from mcpflow.errors import ConfigError
+from mcpflow.reports.comparison import comparisons_json, render_comparisons
+from mcpflow.results.comparison import compare_runs
+from mcpflow.results.phrases import run_labels
+from mcpflow.results.storage import load
+
+
+def compare(*folders: Path, json: Annotated[bool, Parameter(negative="")] = False) -> int:
+    """Compare saved runs, tool by tool. Each run is compared with the first.
+
+    Args:
+        folders: Results folders. One is enough if it holds several models or prompts.
+        json: Print JSON instead of text.
+    """
+    labels, runs = [], []
+    for folder in folders:
+        found = load(folder).runs
+        labels += [f"{label} in {folder}" if len(folders) > 1 else label for label in run_labels(found)]
+        runs += found
+    if len(runs) < 2:
+        raise ConfigError(
+            f"A comparison takes two runs or more, not {len(runs)}. "
+            "Give two results folders, or one that holds several models or prompts."
+        )
+    comparisons = [compare_runs(runs[0], runs[n], (labels[0], labels[n])) for n in range(1, len(runs))]
+    print(comparisons_json(comparisons) if json else render_comparisons(comparisons))
+    return 0

@@ -1,0 +1,67 @@
+"""`mcpflow report`."""
+
+import sys
+from pathlib import Path
+from typing import Literal
+
+from mcpflow.config import Config, override
+from mcpflow.errors import ConfigError
+from mcpflow.reports.gate import gate
+from mcpflow.reports.html import render_html
+from mcpflow.reports.junit import render_junit
+from mcpflow.reports.markdown import render_markdown
+from mcpflow.reports.terminal import one_line
+from mcpflow.results import storage
+from mcpflow.textfiles import write_atomically
+
+Format = Literal["html", "markdown", "md", "junit"]
+
+_FORMATS = {
+    "html": (render_html, "report.html"),
+    "markdown": (render_markdown, "report.md"),
+    "md": (render_markdown, "report.md"),
+    "junit": (render_junit, "junit.xml"),
+}
+_SUFFIXES = {".md": "markdown", ".markdown": "markdown", ".xml": "junit"}
+
+
+def report(
+    folder: Path = Path("results"),
+    /,
+    *,
+    format: Format | None = None,
+    output: Path | None = None,
+    fail_under: float | None = None,
+) -> int:
+    """Write a report of saved results as HTML, Markdown or JUnit XML.
+
+    Args:
+        folder: A results folder, or one model's tree inside it.
+        format: By default HTML, or what the name of the output file ends in.
+        output: The file to write, or - for standard output. By default, a file in the results folder.
+        fail_under: Exit with 1 if pass@1 is under this rate (0 to 1), and with 3 if the run had errors or stopped.
+    """
+    least = override(Config(), fail_under=fail_under).fail_under
+    results = storage.load(folder)
+    render, name = _FORMATS[format or _SUFFIXES.get(output.suffix.lower() if output else "", "html")]
+    if output == Path("-"):
+        print(render(results), end="")
+    elif output is None:
+        print(f"Wrote {one_line(str(storage.add_file(folder, name, render(results))))}")
+    else:
+        print(f"Wrote {one_line(str(_write(output / name if output.is_dir() else output, render(results))))}")
+    if least is None:
+        return 0
+    status, reason = gate(results, least)
+    if reason:
+        print(f"mcpflow: {reason}", file=sys.stderr)
+    return status
+
+
+def _write(path: Path, text: str) -> Path:
+    if path.suffix.lower() in (".json", ".jsonl", ".py"):
+        raise ConfigError(f"--output {path}: a report is not such a file. End the name in .html, .md or .xml.")
+    if path.exists() and not path.is_file():  # a pipe or a device, which a rename would replace
+        raise ConfigError(f"--output {path}: not a regular file. Use --output - for standard output.")
+    write_atomically(path, text)
+    return path
