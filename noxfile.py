@@ -80,6 +80,20 @@ def audit(session):
 
 
 @nox.session(default=False)
+def browser(session):
+    """The HTML report in Chromium, which must be on the PATH or in MCPFLOW_CHROMIUM."""
+    install(session, "test", "browser")
+    session.run("pytest", "-m", "browser", *session.posargs)
+
+
+@nox.session(default=False)
+def notebook(session):
+    """Execute the example notebook."""
+    install(session, "notebook")
+    session.run("jupyter", "execute", "examples/explore_results.ipynb")
+
+
+@nox.session(default=False)
 def benchmarks(session):
     """Measure the speed targets, each as a ratio within this run."""
     install(session, extras="dask")

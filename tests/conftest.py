@@ -1,6 +1,7 @@
 import os
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -40,3 +41,27 @@ def reply_cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("replies")
     monkeypatch.setenv("MCPFLOW_REPLY_CACHE_DIR", str(folder))
     return folder
+
+
+@pytest.fixture(scope="session")
+def executors():
+    kept = {}
+    yield kept
+    for executor in kept.values():
+        executor.close()
+
+
+@pytest.fixture
+def warm(executors, monkeypatch):
+    """Evaluators share their workers with those of other tests, which spares each the import of FastMCP."""
+    from mcpflow.execution.executor import Executor
+
+    def shared(config):
+        e2e = config.e2e_config
+        key = config.sandbox, e2e.execution_timeout, e2e.runner, e2e.warm_workers, config.seed
+        key += (config.save_intermediate_results,)
+        if key not in executors:
+            executors[key] = Executor(config)
+        return SimpleNamespace(runtime=executors[key].runtime, close=lambda: None)
+
+    monkeypatch.setattr("mcpflow.pipeline.judge.Executor", shared)

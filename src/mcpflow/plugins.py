@@ -1,4 +1,4 @@
-"""Load plugins and collect what they hand over. One bad plugin does not take the others down."""
+"""Load plugins and collect what they hand over. A bad installed plugin does not take the others down."""
 
 from __future__ import annotations
 
@@ -73,7 +73,10 @@ class Plugins:
                     for item in hook.function() or ():
                         _admit(Offer(item, hook.plugin_name), kind, found)
                 except Exception as problem:
-                    self._complain(f"The plugin {hook.plugin_name!r} failed in mcpflow_{kind}", problem)
+                    what = f"The plugin {hook.plugin_name!r} failed in mcpflow_{kind}"
+                    if hook.plugin_name not in self.installed:  # asked for by name: a run without it would mislead
+                        raise ConfigError(f"{what}: {type(problem).__name__}: {problem}") from problem
+                    self._complain(what, problem)
             self._offers[kind] = found
         return self._offers[kind]
 

@@ -12,12 +12,15 @@ MIN_SECRET_LENGTH = 8
 class Redactor:
     """Masks a fixed set of secret values."""
 
-    def __init__(self, secrets: Iterable[str | None] = ()) -> None:
-        usable = {secret for secret in secrets if secret and len(secret) >= MIN_SECRET_LENGTH}
+    def __init__(self, secrets: Iterable[str | None] = (), *, min_length: int = MIN_SECRET_LENGTH) -> None:
+        usable = {secret for secret in secrets if secret and len(secret) >= min_length}
         self._secrets = sorted(usable, key=len, reverse=True)
 
     def __bool__(self) -> bool:
         return bool(self._secrets)
+
+    def __or__(self, other: "Redactor") -> "Redactor":
+        return Redactor([*self._secrets, *other._secrets], min_length=1)
 
     def text(self, text: str) -> str:
         for secret in self._secrets:

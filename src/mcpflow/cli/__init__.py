@@ -25,10 +25,7 @@ _COMMANDS = {
 }
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # a terminal that cannot show a tick must not end the run
+def build_app() -> App:
     app = App(
         name="mcpflow",
         help="Find out whether a model can write MCP tools that really work, and test any MCP server.",
@@ -38,8 +35,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     for name, target in _COMMANDS.items():
         app.command(target, name=name)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a terminal that cannot show a tick must not end the run
     try:
-        return int(app(arguments, exit_on_error=False) or 0)
+        return int(build_app()(arguments, exit_on_error=False) or 0)
     except CycloptsError:  # cyclopts has printed it
         return BAD_INPUT
     except MCPFlowError as problem:

@@ -26,8 +26,8 @@ class StageResult:
     """What the model is shown before another attempt. It never holds the original's outputs."""
     details: dict[str, Any] = field(factory=dict, kw_only=True)
     """JSON evidence. Reports know the keys `input`, `expected`, `actual` and `underspecified`."""
-    stdout: str = field(default="", kw_only=True)
-    stderr: str = field(default="", kw_only=True)
+    stdout: str = field(default="", kw_only=True, repr=False)
+    stderr: str = field(default="", kw_only=True, repr=False)
     seconds: float = field(default=0.0, kw_only=True, eq=False)
 
 
@@ -74,18 +74,18 @@ class ToolResult:
     """The per-tool stages that apply, in running order. Those after a failure are `skipped`."""
     error: str = ""
     """Why there was no reply to judge, such as a failed request."""
-    reply: str = ""
+    reply: str = field(default="", repr=False)
     code: str = ""
     """The code taken from the reply."""
-    original: str = ""
+    original: str = field(default="", repr=False)
     """The source of the function that was hidden."""
-    prompt: str = ""
+    prompt: str = field(default="", repr=False)
     truncated: bool = False
     earlier_attempts: tuple[Attempt, ...] = ()
     usage: Usage = Usage()
     extra: dict[str, Any] = Factory(dict)
     """Further keys of the line in a replies file."""
-    intermediate: dict[str, str] = Factory(dict)
+    intermediate: dict[str, str] = field(factory=dict, repr=False)
     """With `save_intermediate_results`: the spliced files and the traces of calls, by file name."""
 
     @property
@@ -97,6 +97,11 @@ class ToolResult:
     def passed(self) -> bool:
         """Whether every per-tool stage that applies passed, `individual` among them."""
         return self.status is Status.PASSED
+
+    def _repr_html_(self) -> str:
+        from mcpflow.results.notebook import tool_html
+
+        return tool_html(self)
 
 
 @frozen(kw_only=True)
