@@ -59,8 +59,8 @@ class Code:
             position = closing_bracket(self.masked, mark.start()) + 1
         return mark.end() if mark else position
 
-    def body_end(self, node: Definition) -> int:
-        """The offset at which a definition's last line ends, counting the comments indented under it."""
+    def body_end(self, node: ast.stmt) -> int:
+        """The offset at which a statement's last line ends, counting the comments indented under it."""
         depth = len(self.indentation(node))
         end = position = self.line_end(self.end(node))
         while position < len(self.text):

@@ -9,6 +9,7 @@ from mcpflow.datasets.files import is_left_out
 from mcpflow.datasets.records import RUNNER, SERVER, WORKFLOW
 from mcpflow.errors import DatasetError
 from mcpflow.locations import bundled_datasets
+from mcpflow.results.replacing import MANIFEST
 
 
 @frozen
@@ -68,4 +69,7 @@ def _subfolders(folder: Path) -> list[Path]:
         children = sorted(folder.iterdir())
     except OSError:
         return []  # such as lost+found, which must not stop the datasets beside it
-    return [child for child in children if child.name[0] != "." and os.path.isdir(child) and not is_left_out(child)]
+    visible = [child for child in children if not child.name.startswith(".") and os.path.isdir(child)]
+    return [
+        child for child in visible if _is_project(child) or not (is_left_out(child) or os.path.exists(child / MANIFEST))
+    ]

@@ -9,6 +9,9 @@ from pathlib import Path
 from attrs import frozen
 
 from mcpflow.errors import DatasetError
+from mcpflow.results.layout import ARCHIVE
+from mcpflow.results.replacing import MANIFEST
+from mcpflow.textfiles import read_json
 
 MAX_FILES = 10_000
 MAX_PROJECT_BYTES = 512 * 2**20
@@ -20,7 +23,6 @@ _LEFT_OUT = (
     *(".env*", "*.env", ".venv", ".tox", ".nox", "node_modules", "*.egg-info"),
     *("__pycache__", "*.pyc", "*.pyo", ".*_cache", ".hypothesis", ".mcpflow*"),
 )
-_BESIDE_RESULTS = ("overall_summary.json", "report.*", "junit.xml", "archive")
 
 
 @frozen
@@ -37,7 +39,7 @@ def list_contents(root: Path) -> Contents:
     size = 0
     digest = hashlib.sha256()
     try:
-        for path in _walk(root, (root.resolve(),)):
+        for path in _walk(root, (root.resolve(),), set()):
             relative = path.relative_to(root).as_posix()
             if path.is_dir():
                 folders.add(relative)
@@ -63,39 +65,34 @@ def list_contents(root: Path) -> Contents:
 
 
 def is_left_out(path: Path) -> bool:
-    """Whether this is version control, a secret, a cache, an environment, or mcpflow's results for a dataset."""
+    """Whether this is version control, a secret, a cache, or a virtual environment."""
     names = {path.name, os.path.basename(os.path.realpath(path))} if os.path.islink(path) else {path.name}
     if any(fnmatchcase(name, pattern) for name in names for pattern in _LEFT_OUT):
         return True
-    if not os.path.isdir(path):
-        return False
-    is_environment = os.path.exists(path / "pyvenv.cfg") or os.path.exists(path / "conda-meta")
-    return is_environment or _is_summary(path / "summary.json")
+    return os.path.exists(path / "pyvenv.cfg") or os.path.exists(path / "conda-meta")
 
 
-def _is_summary(path: Path) -> bool:
-    """Results hold the code of tools, which no candidate may read. The name alone is too common to go by."""
-    if not os.path.isfile(path):
-        return False
-    try:
-        with path.open("rb") as file:
-            start = file.read(2**16)
-    except OSError:
-        return False
-    return b'"schema_version"' in start and b'"total_workflows"' in start
+def _saved_results(folder: Path) -> set[str]:
+    """The names of what mcpflow has saved in the folder. Results hold tools' code, which no candidate may read."""
+    if not os.path.isfile(folder / MANIFEST):
+        return set()
+    listed = read_json(folder / MANIFEST, DatasetError, limit=MAX_PROJECT_BYTES)
+    return {ARCHIVE, *(str(path) for path in (listed if isinstance(listed, list) else ()))}
 
 
-def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[Path]:
+def _walk(folder: Path, ancestors: tuple[Path, ...], results: set[str]) -> Iterator[Path]:
     if len(ancestors) > MAX_FOLDER_DEPTH:
         raise DatasetError(f"{folder}: folders nest more than {MAX_FOLDER_DEPTH} deep. Flatten the project.")
-    holds_results = _is_summary(folder / "overall_summary.json")
+    results = results | _saved_results(folder)
     for path in sorted(folder.iterdir()):
-        if is_left_out(path) or (holds_results and any(fnmatchcase(path.name, name) for name in _BESIDE_RESULTS)):
+        if path.name in results or is_left_out(path):
             continue
         if os.path.isfile(path):
             yield path
         elif os.path.isdir(path):
             real = path.resolve()
             if not any(ancestor.is_relative_to(real) for ancestor in ancestors):
-                yield path
-                yield from _walk(path, (*ancestors, real))
+                inside = {name.partition("/")[2] for name in results if name.startswith(f"{path.name}/")}
+                if not inside:
+                    yield path
+                yield from _walk(path, (*ancestors, real), inside)

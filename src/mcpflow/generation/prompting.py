@@ -1,0 +1,109 @@
+"""Build the request that asks a model to write one tool."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+import jinja2.meta
+from attrs import frozen
+
+from mcpflow.config import Config
+from mcpflow.datasets.hiding import ShownFile, heading, metadata, shared_files, tool_files
+from mcpflow.datasets.records import Project, Tool
+from mcpflow.errors import ConfigError
+from mcpflow.providers.protocol import Message
+from mcpflow.templating import BUILT_IN, Template
+from mcpflow.textfiles import did_you_mean
+
+VARIANTS = {"default": "regenerate", "no-module": "regenerate_no_module", "signature": "regenerate_signature"}
+
+_END_OF_SHARED = "\0end of shared\0"
+
+
+@frozen(kw_only=True)
+class ToolView:
+    """What a template knows of the tool. Its body is not among it."""
+
+    name: str
+    description: str
+    function: str
+    path: str
+    heading: ShownFile
+    metadata: str
+    owner: str
+    """The class or function that it is written inside, if any."""
+    is_method: bool
+
+
+class Prompt:
+    """A variant that ships with mcpflow, or a user's template file."""
+
+    def __init__(self, name_or_path: str = "default", config: Config = Config()) -> None:  # noqa: B008 (frozen)
+        folder = config.templates_path
+        if name_or_path in VARIANTS:
+            self.name = name_or_path
+            self._main = Template.named(VARIANTS[name_or_path], folder)
+        else:
+            self.name = Path(name_or_path).stem
+            self._main = _from_file(name_or_path)
+        self._request = Template.named("regenerate_request", folder)
+        self._retry = Template.named("regenerate_retry", folder)
+        self._notes = config.domain_notes.strip()
+        sources = [source for one in (self._main, self._request, self._retry) for source in _with_includes(one)]
+        used = jinja2.meta.find_undeclared_variables(jinja2.Environment().parse(self._main.source))
+        if not used & {"tool", "request"} and len(_with_includes(self._main)) == 1:
+            raise ConfigError(
+                f"{self._main.path}: the template never says which tool to write. "
+                "End it with {{ request }}, or use {{ tool.function }} and {{ tool.heading.text }}."
+            )
+        self.digest = hashlib.sha256("\0".join([*sources, self._notes]).encode(errors="backslashreplace")).hexdigest()
+
+    def messages(self, project: Project, tool: Tool, tools: Sequence[Tool]) -> tuple[Message, ...]:
+        """The request for `tool`. The body of every one of `tools` is hidden, wherever it is written."""
+        source = tool.source
+        values = {
+            "workflow_name": project.workflow_name,
+            "workflow_description": project.description,
+            "domain_notes": self._notes,
+            "shared_files": shared_files(project, [tool, *tools]),
+            "tool_files": tool_files(project, tool, tools),
+            "tool": ToolView(
+                name=tool.name,
+                description=tool.description,
+                function=source.function,
+                path=source.path,
+                heading=ShownFile(source.path, heading(project, tool)),
+                metadata=metadata(project, tool),
+                owner=source.owners[-1] if source.owners else "",
+                is_method=source.is_method,
+            ),
+        }
+        text = self._main.render(**values, request=self._request.render(**values), end_of_shared=_END_OF_SHARED).strip()
+        shared = max(0, text.find(_END_OF_SHARED))
+        return (Message("user", text.replace(_END_OF_SHARED, ""), shared_prefix=shared),)
+
+    def retry(self, messages: tuple[Message, ...], reply: str, feedback: str) -> tuple[Message, ...]:
+        """The conversation so far, with the reply that failed and what was wrong with it."""
+        answer = Message("assistant", reply.strip() or "(no reply)")  # providers refuse an empty turn
+        return (*messages, answer, Message("user", self._retry.render(feedback=feedback.strip()).strip()))
+
+
+def _from_file(name: str) -> Template:
+    path = Path(os.path.expanduser(name))
+    if not os.path.exists(path):
+        raise ConfigError(
+            f"The prompt {name!r} is neither a file nor a built-in variant. {did_you_mean(name, VARIANTS)}"
+        )
+    return Template(path)
+
+
+def _with_includes(template: Template, seen: frozenset[str] = frozenset()) -> list[str]:
+    """The text of a template, and of those that it includes or extends."""
+    sources = [template.source]
+    for name in jinja2.meta.find_referenced_templates(jinja2.Environment().parse(template.source)):
+        if name and name not in seen:
+            found = [folder / name for folder in (template.path.parent, BUILT_IN) if (folder / name).is_file()]
+            sources += _with_includes(Template(found[0]), seen | {name}) if found else []
+    return sources
