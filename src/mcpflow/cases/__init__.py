@@ -1,1 +1,52 @@
-"""Test cases for any MCP server."""
+"""Generate and run test cases for any MCP server.
+
+suite = cases.generate("mcp-config.json")
+report = cases.run("mcp-config.json", suite)
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mcpflow.cases.api import agenerate, arun, generate, run
+    from mcpflow.cases.generating import Suite
+    from mcpflow.cases.protocol import Response, Rule
+    from mcpflow.cases.records import CaseResult
+    from mcpflow.cases.report import CaseReport, load
+    from mcpflow.cases.testing import pytest_cases
+
+__all__ = [
+    "CaseReport",
+    "CaseResult",
+    "Response",
+    "Rule",
+    "Suite",
+    "agenerate",
+    "arun",
+    "generate",
+    "load",
+    "pytest_cases",
+    "run",
+]
+
+# Loaded on first use: every evaluation imports this package, and needs none of these.
+_HOMES = {
+    "CaseReport": "report",
+    "CaseResult": "records",
+    "Response": "protocol",
+    "Rule": "protocol",
+    "Suite": "generating",
+    "load": "report",
+    "pytest_cases": "testing",
+    **dict.fromkeys(("agenerate", "arun", "generate", "run"), "api"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,4 +1,4 @@
-"""The rule types that ship with mcpflow."""
+"""The rule types that ship with mcpflow. The first line of a rule's docstring is shown to a generating model."""
 
 import json
 from typing import Any
@@ -23,6 +23,8 @@ def _need_text(value: Any, what: str) -> None:
 
 
 class Contains:
+    """The response's text holds the value."""
+
     name = "contains"
 
     def validate(self, value: Any) -> None:
@@ -43,6 +45,8 @@ class Contains:
 
 
 class Equals:
+    """The response equals the value, as JSON if both are JSON."""
+
     name = "equals"
 
     def check(self, response: Response, value: Any) -> StageResult:
@@ -54,6 +58,8 @@ class Equals:
 
 
 class Schema:
+    """The response fits the value, which is a JSON Schema."""
+
     name = "schema"
 
     def validate(self, value: Any) -> None:
@@ -78,6 +84,8 @@ class Schema:
 
 
 class ContainsKey:
+    """The response is an object with this key; a dotted path reaches inside."""
+
     name = "contains_key"
 
     def validate(self, value: Any) -> None:
@@ -89,6 +97,8 @@ class ContainsKey:
 
 
 class ErrorType:
+    """The call failed with the exception of this name."""
+
     name = "error_type"
 
     def validate(self, value: Any) -> None:
@@ -110,6 +120,8 @@ class ErrorType:
 
 
 class Llm:
+    """A judge model finds that the response meets the criterion which the value states."""
+
     name = "llm"
 
     def validate(self, value: Any) -> None:

@@ -65,7 +65,11 @@ def leaves(value: Any) -> Iterator[Any]:
 
 def as_text(value: Any) -> str:
     """A string as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=repr)
+    return value if isinstance(value, str) else as_json(value)
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=repr)
 
 
 def clip(text: str, limit: int) -> str:

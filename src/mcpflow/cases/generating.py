@@ -1,0 +1,128 @@
+"""Generate test cases for the tools of servers, and try them on request."""
+
+import asyncio
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from attrs import Factory, evolve, field, frozen
+
+from mcpflow.cases.format import dump_cases
+from mcpflow.cases.from_model import Author
+from mcpflow.cases.from_schema import cases_from_schema
+from mcpflow.cases.outputs import write_outputs
+from mcpflow.cases.records import Case, ListedTool
+from mcpflow.cases.running import Runner, matching
+from mcpflow.cases.servers import Servers
+from mcpflow.cases.sources import Sources
+from mcpflow.cases.targets import Guidance
+from mcpflow.errors import ConfigError
+from mcpflow.results.records import Status, Usage
+from mcpflow.textfiles import did_you_mean
+
+CASES_FILE = "testcases.json"
+REVIEW_FILE = "needs_review.json"
+
+
+@frozen(kw_only=True)
+class Suite:
+    """Generated test cases."""
+
+    cases: tuple[Case, ...] = field(repr=False)
+    for_review: tuple[Case, ...] = field(default=(), repr=False)
+    """The cases that verification could not confirm. The field `review` of each says why."""
+    uncovered: tuple[str, ...] = ()
+    """The tools for which no case could be made."""
+    errors: tuple[str, ...] = ()
+    """Model requests that failed."""
+    notes: tuple[str, ...] = ()
+    usage: Usage = Factory(Usage)
+
+    def save(self, folder: str | os.PathLike[str]) -> Path | None:
+        """Write `testcases.json`, and `needs_review.json` if need be. Returns where any earlier files went."""
+        if not self.cases and not self.for_review:
+            return None
+        review = dump_cases(self.for_review) if self.for_review else None
+        return write_outputs(Path(folder).expanduser(), {CASES_FILE: dump_cases(self.cases), REVIEW_FILE: review})
+
+
+async def make_suite(
+    runner: Runner, guidance: Guidance, *, tools: Sequence[str], verify: bool, with_source: bool
+) -> Suite:
+    servers = runner.servers
+    if not servers.tools:
+        raise ConfigError("The server lists no tools, so there is nothing to test.")
+    names = matching((tool.name for tool in servers.tools), tools, "tool")
+    chosen = [tool for tool in servers.tools if tool.name in names]
+    _check_values(guidance, servers.tools)
+    errors: list[str] = []
+    if runner.settings is None:
+        made = [
+            cases_from_schema(
+                servers.masked(tool),
+                seed=runner.config.seed,
+                count=guidance.count,
+                known=guidance.values_for(tool.name),
+            )
+            for tool in chosen
+        ]
+        by_tool, notes = [cases for cases, _ in made], [note for _, some in made for note in some]
+        if guidance.rules or guidance.fields:
+            notes.append("Generation rules and case fields are for a model, and none was given. They had no effect.")
+    else:
+        model = runner.model(runner.settings)
+        author = Author(model=model, prompts=runner.prompts, plugins=runner.plugins, servers=servers, guidance=guidance)
+        sources = {server.name: Sources(server) for server in servers.target.servers if with_source}
+        values = await author.find_values(chosen)
+        by_tool = await asyncio.gather(
+            *(author.write(tool, values, sources[tool.server].of(tool.name) if sources else "") for tool in chosen)
+        )
+        notes, errors = author.notes, author.failures
+    cases, doubted = _labelled(zip(chosen, by_tool, strict=True), servers), list[Case]()
+    if verify:
+        cases, doubted = await _verified(runner, cases, notes)
+    return Suite(
+        cases=tuple(cases),
+        for_review=tuple(doubted),
+        uncovered=tuple(tool.name for tool, own in zip(chosen, by_tool, strict=True) if not own),
+        errors=tuple(dict.fromkeys(errors)),
+        notes=(*runner.plugins.problems, *servers.notes, *map(servers.redactor.text, notes)),
+        usage=runner.usage,
+    )
+
+
+def _check_values(guidance: Guidance, tools: Sequence[ListedTool]) -> None:
+    """A misspelt name would leave a tool working on a guess, where the user meant to point it at a scratch folder."""
+    pairs = [(tool.name, name) for tool in tools for name in tool.input_schema.get("properties") or ()]
+    plain = {name for _, name in pairs}
+    for key in guidance.values.keys() - plain - {f"{tool}.{name}" for tool, name in pairs}:
+        raise ConfigError(f"A value is given for {key!r}, but no tool has that parameter. {did_you_mean(key, plain)}")
+
+
+def _labelled(by_tool: Iterable[tuple[ListedTool, list[Case]]], servers: Servers) -> list[Case]:
+    """The cases with ids that are unique, and with their server named where there are several."""
+    several = len(servers.target.servers) > 1
+    labelled: dict[str, Case] = {}
+    for tool, cases in by_tool:
+        for case in cases:
+            name = f"{tool.server}_{case.id}" if several else case.id
+            while name in labelled:
+                name += "_"
+            steps = tuple(evolve(step, server=tool.server if several else "") for step in case.steps)
+            labelled[name] = evolve(case, id=name, steps=steps)
+    return list(labelled.values())
+
+
+async def _verified(runner: Runner, cases: list[Case], notes: list[str]) -> tuple[list[Case], list[Case]]:
+    kept, doubted, untried = [], [], []
+    for case, resolved in zip(cases, runner.resolve(cases, CASES_FILE), strict=True):
+        result = await runner.run(resolved)
+        if result.status in (Status.FAILED, Status.ERROR):
+            review = {"reason": result.message, "expected": result.expected, "actual": result.actual}
+            doubted.append(evolve(case, extra=case.extra | {"review": review}))
+        else:
+            kept.append(case)
+            untried += [case.tool] * (result.status is Status.SKIPPED)
+    if untried:
+        notes.append(f"Not verified, because they are marked destructive: {', '.join(dict.fromkeys(untried))}.")
+    return kept, doubted

@@ -1,0 +1,78 @@
+"""Find the JSON in a model's reply, and ask again, showing the model its error, when there is none."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from attrs import evolve
+
+from mcpflow.generation.client import ModelClient
+from mcpflow.providers.protocol import Message, Reply, ToolSpec
+from mcpflow.redaction import Redactor
+from mcpflow.results.records import Usage
+from mcpflow.textfiles import json_nests_too_deep
+
+T = TypeVar("T")
+
+TRIES = 3
+MAX_REPLY_CHARS = 200_000
+
+_FENCE = re.compile(r"^[ \t]*```[^\n`]*\n(.*?)(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
+_OPENING = re.compile(r"\[\s*\{|\{\s*[\"'\w]")
+
+
+class UnusableReplyError(ValueError):
+    """What is wrong with a reply, worded for the model."""
+
+
+def without_thinking(text: str) -> str:
+    """Some models leave out the opening tag, and a reply that was cut off lacks the closing one."""
+    return text.rpartition("</think>")[2].partition("<think>")[0].strip()
+
+
+def json_values(reply: Reply) -> list[Any]:
+    """The objects and lists in a reply, fenced or not, with their syntax repaired where need be."""
+    text = without_thinking(reply.text)[:MAX_REPLY_CHARS]
+    found = _values_in(text, repair=False) if text.startswith(("[", "{")) else []
+    return found or [value for block in _FENCE.findall(text) for value in _values_in(block)] or _values_in(text)
+
+
+def _values_in(text: str, *, repair: bool = True) -> list[Any]:
+    found, position = [], 0
+    while not json_nests_too_deep(text) and (opening := _OPENING.search(text, position)):
+        try:
+            value, position = json.JSONDecoder().raw_decode(text, opening.start())
+        except ValueError:
+            import json_repair
+
+            mended = json_repair.loads(text[opening.start() :]) if repair else None
+            return [*found, mended] if mended and isinstance(mended, dict | list) else found if repair else []
+        found.append(value)
+    return found
+
+
+class Model:
+    """A model as test cases use it. Every message is masked here, on its one way out."""
+
+    def __init__(self, client: ModelClient, redactor: Redactor) -> None:
+        self._client = client
+        self._redactor = redactor
+        self.label = client.settings.label
+        self.usage = Usage()
+
+    async def ask(self, messages: Sequence[Message], tools: Sequence[ToolSpec] = ()) -> Reply:
+        masked = [evolve(message, text=self._redactor.text(message.text)) for message in messages]
+        answer = await self._client.ask(masked, tools=tools)
+        self.usage += answer.usage
+        return answer.reply
+
+    async def insist(self, messages: Sequence[Message], read: Callable[[Reply], T]) -> T:
+        """What `read` makes of the reply. When it raises UnusableReplyError, the model is told and tries again."""
+        for _ in range(TRIES - 1):
+            reply = await self.ask(messages)
+            try:
+                return read(reply)
+            except UnusableReplyError as problem:
+                messages = [*messages, Message("assistant", reply.text or "(nothing)"), Message("user", str(problem))]
+        return read(await self.ask(messages))

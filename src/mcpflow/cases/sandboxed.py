@@ -1,0 +1,66 @@
+"""Call the tools of a dataset's server, which runs on a copy, in its own environment and the sandbox."""
+
+import asyncio
+from contextlib import ExitStack
+from typing import Any
+
+from mcpflow.cases.protocol import Response
+from mcpflow.cases.targets import Dataset
+from mcpflow.datasets.records import SERVER
+from mcpflow.errors import ExecutionError
+from mcpflow.execution.runtime import Runtime
+from mcpflow.execution.session import ServerStartError, Session
+
+_ANCHOR_CHARS = 2000
+
+
+def ask(session: Session, tool: str, arguments: dict[str, Any]) -> Response:
+    """One call, with what the server logged meanwhile."""
+    before = session.stderr
+    call = session.call(tool, arguments)
+    after = session.stderr
+    if after.startswith(before):
+        return Response(call, after[len(before) :])
+    return Response(call, after.rpartition(before[-_ANCHOR_CHARS:])[2])  # the log is capped, and lost its beginning
+
+
+class DatasetConnection:
+    """After `close`, the next call gets a fresh copy as well as a fresh server."""
+
+    def __init__(self, dataset: Dataset, runtime: Runtime) -> None:
+        self._dataset = dataset
+        self._runtime = runtime
+        self._stack = ExitStack()
+        self._session: Session | None = None
+        self.redactor = runtime.redactor
+        self.protocol = ""
+        self.notes = list(runtime.warnings)
+
+    async def list_tools(self) -> list[dict[str, Any]]:
+        try:
+            return await asyncio.to_thread(lambda: self._started().list_tools())
+        except ServerStartError as problem:
+            raise self._unusable(problem) from None
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Response:
+        try:
+            return await asyncio.to_thread(lambda: ask(self._started(), tool, arguments))
+        except ServerStartError as problem:
+            raise self._unusable(problem) from None
+
+    async def close(self, *, patient: bool = True) -> None:
+        self._session = None
+        await asyncio.to_thread(self._stack.close)
+
+    def _started(self) -> Session:
+        if self._session is None:
+            workspace = self._stack.enter_context(self._runtime.workspace())
+            self._session = self._stack.enter_context(workspace.session())
+        return self._session
+
+    def _unusable(self, problem: ServerStartError) -> ExecutionError:
+        log = self.redactor.text(problem.stderr).strip()[-3000:]
+        return ExecutionError(
+            f"The server {self._dataset.name!r} did not start: {problem.reason}.\n"
+            f"Command: python {SERVER}, in a copy of {self._dataset}" + (f"\nIts stderr:\n{log}" if log else "")
+        )

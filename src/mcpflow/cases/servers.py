@@ -1,0 +1,123 @@
+"""The servers under test, as one: their tools, and which of them a call goes to."""
+
+import asyncio
+from collections import defaultdict
+from typing import Any, Protocol, Self
+
+from attrs import evolve
+
+from mcpflow.cases.protocol import Response
+from mcpflow.cases.records import ListedTool, Step
+from mcpflow.cases.targets import Dataset, Server, Target
+from mcpflow.config import Config
+from mcpflow.errors import ConfigError, ExecutionError
+from mcpflow.redaction import Redactor
+from mcpflow.textfiles import did_you_mean
+
+
+class Connection(Protocol):
+    redactor: Redactor
+    protocol: str
+    notes: list[str]
+
+    async def list_tools(self) -> list[dict[str, Any]]: ...
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Response: ...
+
+    async def close(self, *, patient: bool = True) -> None: ...
+
+
+class Servers:
+    """An async context manager. A server that does not start is the user's to fix, so it raises ConfigError."""
+
+    def __init__(self, target: Target, config: Config) -> None:
+        self.target = target
+        self._config = config
+        self._connections: dict[str, Connection] = {}
+        self._executor: Any = None
+        self._by_name: dict[str, list[ListedTool]] = defaultdict(list)
+        self.tools: list[ListedTool] = []
+        self.redactor = target.redactor
+
+    async def __aenter__(self) -> Self:
+        try:
+            for server in self.target.servers:
+                connection = self._connections[server.name] = await self._connection(server)
+                self.redactor |= connection.redactor
+                for entry in await connection.list_tools():
+                    tool = ListedTool.from_wire(entry, server.name)
+                    self.tools.append(tool)
+                    self._by_name[tool.name].append(tool)
+        except BaseException as problem:
+            await self._close(patient=False)
+            if isinstance(problem, ExecutionError):
+                raise ConfigError(str(problem)) from None
+            raise
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        await self._close(patient=kind is None)
+
+    def find(self, name: str, server: str = "") -> ListedTool:
+        """The tool that a step means, or LookupError with a message."""
+        if server and server not in self._connections:
+            raise LookupError(f"server: there is no server {server!r}. {did_you_mean(server, self._connections)}")
+        found = [tool for tool in self._by_name.get(name, ()) if server in ("", tool.server)]
+        if not found:
+            offered = {tool.name for tool in self.tools if server in ("", tool.server)}
+            raise LookupError(f"toolName: unknown tool {name!r}. {did_you_mean(name, offered)}")
+        if len(owners := dict.fromkeys(tool.server for tool in found)) > 1:
+            raise LookupError(f'toolName: {" and ".join(owners)} each have {name!r}. Add "server": "NAME" to the case.')
+        return found[0]
+
+    def masked(self, tool: ListedTool) -> ListedTool:
+        """The tool as a model may see it."""
+        mask = self.redactor
+        return evolve(
+            tool,
+            description=mask.text(tool.description),
+            input_schema=mask.value(tool.input_schema),
+            output_schema=mask.value(tool.output_schema),
+        )
+
+    async def perform(self, step: Step) -> Response:
+        return await self._connections[self.find(step.tool, step.server).server].call(step.tool, step.input)
+
+    async def reset(self) -> None:
+        """The next call to each server gets a fresh one."""
+        for connection in self._connections.values():
+            await connection.close()
+
+    @property
+    def notes(self) -> list[str]:
+        several = len(self._connections) > 1
+        return [
+            self.redactor.text(f"{name}: {note}" if several else note)
+            for name, connection in self._connections.items()
+            for note in list(dict.fromkeys(connection.notes))[:5]
+        ]
+
+    @property
+    def protocols(self) -> dict[str, str]:
+        return {name: connection.protocol for name, connection in self._connections.items()}
+
+    async def _connection(self, server: Server) -> Connection:
+        # Imported here, because each kind of server needs libraries that take seconds to load.
+        if isinstance(server, Dataset):
+            from mcpflow.cases.sandboxed import DatasetConnection
+            from mcpflow.execution.executor import Executor
+
+            self._executor = self._executor or Executor(self._config)
+            return DatasetConnection(server, await asyncio.to_thread(self._executor.runtime, server.project))
+        from mcpflow.cases.connection import ClientConnection
+
+        return ClientConnection(server, self._config.e2e_config.execution_timeout, self.redactor)
+
+    async def _close(self, *, patient: bool) -> None:
+        try:
+            if self._executor and not patient:
+                self._executor.close()  # a thread may still be waiting for a call
+            await asyncio.gather(*(connection.close(patient=patient) for connection in self._connections.values()))
+        finally:
+            if self._executor:
+                self._executor.close()
