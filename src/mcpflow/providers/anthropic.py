@@ -13,7 +13,6 @@ from mcpflow.providers.keys import find_key, missing_key
 from mcpflow.providers.protocol import Message, Reply, Request, ToolCall
 
 _SERVICE = Address.parse("https://api.anthropic.com")
-_TOKEN_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
 
 Block = dict[str, Any]
 
@@ -25,15 +24,13 @@ class AnthropicConnection(HTTPConnection):
 
     def __init__(self, settings: LLMConfig) -> None:
         address = find_address(settings, "ANTHROPIC_BASE_URL") or _SERVICE
-        key = find_key(settings, self.key_variable, _TOKEN_VARIABLE)
+        key = find_key(settings, self.key_variable, "ANTHROPIC_AUTH_TOKEN")
         if key is None and address.host == _SERVICE.host:
             raise missing_key(settings, self.key_variable)
         # The SDK adds /v1/messages itself, and a gateway's address is usually written with /v1.
         super().__init__(settings, address.without_suffix("/v1/messages").without_suffix("/v1"), key)
 
     def make_client(self, sdk: ModuleType, **options: Any) -> Any:
-        if self.key and self.key.source == _TOKEN_VARIABLE:
-            return sdk.AsyncAnthropic(auth_token=self.key.value, **options)
         return sdk.AsyncAnthropic(api_key=self.key.value if self.key else NO_KEY, **options)
 
     def post(self, client: Any, request: Request, tuning: dict[str, Any]) -> AbstractAsyncContextManager[Any]:

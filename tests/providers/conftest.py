@@ -1,0 +1,8 @@
+import pytest
+from support.model_server import ModelServer
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as server:
+        yield server
