@@ -2,11 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
+from cyclopts import Parameter
+
+from mcpflow.cli.gate import gate
 from mcpflow.config import Config, override
 from mcpflow.errors import ConfigError
-from mcpflow.reports.gate import gate
 from mcpflow.reports.html import render_html
 from mcpflow.reports.junit import render_junit
 from mcpflow.reports.markdown import render_markdown
@@ -30,7 +32,7 @@ def report(
     /,
     *,
     format: Format | None = None,
-    output: Path | None = None,
+    output: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
     fail_under: float | None = None,
 ) -> int:
     """Write a report of saved results as HTML, Markdown or JUnit XML.
@@ -52,10 +54,9 @@ def report(
         print(f"Wrote {one_line(str(_write(output / name if output.is_dir() else output, render(results))))}")
     if least is None:
         return 0
-    status, reason = gate(results, least)
-    if reason:
-        print(f"mcpflow: {reason}", file=sys.stderr)
-    return status
+    if results.has_errors or results.stopped:
+        print("mcpflow: the run had errors or stopped early, so its pass@1 is incomplete.", file=sys.stderr)
+    return gate(results, least)
 
 
 def _write(path: Path, text: str) -> Path:
