@@ -95,6 +95,7 @@ def test_every_passing_failure_is_retried(server, provider):
         Raw("[" * 100_000),
         Raw({"error": {"message": "Upstream failed."}}),
         Raw({"choices": [], "content": None}),
+        Raw({"choices": [{"message": {"content": {}}}], "content": ""}),
         Raw({"choices": [{"message": {"content": 5}}], "content": ["text"]}),
         Raw({"choices": [{"message": {"content": "def"}, "finish_reason": "error"}]}),
     ]

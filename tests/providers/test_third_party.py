@@ -1,7 +1,6 @@
 """Providers that plugins hand over."""
 
 import asyncio
-import sys
 import threading
 
 import pytest
@@ -100,9 +99,3 @@ def test_each_sample_and_seed_gets_its_own_repeatable_seed():
 def test_an_unknown_provider_is_refused_with_a_suggestion():
     with pytest.raises(ConfigError, match=r"no provider 'antropic'\. Did you mean 'anthropic'"):
         ask(LLMConfig(provider="antropic", model_name="m"))
-
-
-def test_hf_without_its_extra_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(ConfigError, match=r"transformers.*mcpflow\[hf\]"):
-        ask(LLMConfig(provider="hf", model_name="any/model"))

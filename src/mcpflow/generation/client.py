@@ -124,7 +124,7 @@ class ModelClient:
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], sample: int, attempt: int, scope: str
     ) -> str:
         seed = self._seed if self._connection.uses_seed else None
-        endpoint = self._connection.endpoint
+        endpoint = self._connection.endpoint + self._connection.revision
         return reply_key(
             self.settings, endpoint, messages, tools, sample=sample, attempt=attempt, scope=scope, seed=seed
         )

@@ -51,6 +51,8 @@ class AnthropicConnection(HTTPConnection):
 
     def read(self, body: Any) -> Reply:
         blocks, usage, stop = body["content"], body.get("usage"), body.get("stop_reason")
+        if not isinstance(blocks, list):
+            raise TypeError("no list of blocks")
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
         if stop == "refusal" and not text:
             text = str((body.get("stop_details") or {}).get("explanation") or "")

@@ -14,6 +14,8 @@ class Connection(ABC):
 
     endpoint: str = ""
     """Where requests go, without credentials. It is part of the reply cache's key."""
+    revision: str = ""
+    """Changes when the weights behind the model's name do, where that can be known. Part of the key as well."""
     secrets: tuple[str, ...] = ()
     uses_seed: bool = False
     cacheable: bool = True

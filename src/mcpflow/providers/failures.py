@@ -30,7 +30,8 @@ class Unreachable(ProviderError):
 
 def timed_out(settings: LLMConfig) -> ProviderError:
     return ProviderError(
-        f"{settings.label} gave no reply within {settings.timeout:g} s. Raise llm_config.timeout if it is just slow.",
+        f"{settings.label} gave no reply within {settings.timeout:g} s. Raise llm_config.timeout, "
+        "or lower llm_config.concurrency for a server that answers one request at a time.",
         retryable=True,
     )
 

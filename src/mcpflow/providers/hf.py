@@ -1,7 +1,9 @@
 """A Hugging Face model, run in this process by transformers."""
 
 import importlib.util
+import os
 import threading
+from pathlib import Path
 from typing import Any
 
 from mcpflow.config import LLMConfig
@@ -12,6 +14,8 @@ from mcpflow.providers.threads import in_thread, load_in_thread
 
 # torch has one random state for the process, so two models that sample at once would spoil each other's seed.
 _GENERATING = threading.Lock()
+
+_MODEL_FILES = (".safetensors", ".bin", ".json", ".jinja")
 
 
 class HFConnection(Connection):
@@ -25,6 +29,8 @@ class HFConnection(Connection):
                 f"{settings.label} runs in this process, which needs {' and '.join(missing)}. "
                 "Install mcpflow's `hf` extra: pip install 'mcpflow[hf]'"
             )
+        self._source = os.path.expanduser(settings.model_name or "")
+        self.revision = _contents(Path(self._source))
         self._tokenizer: Any = None
         self._model: Any = None
 
@@ -63,9 +69,9 @@ class HFConnection(Connection):
         from transformers import AutoModelForCausalLM, AutoTokenizer
 
         device = torch.accelerator.current_accelerator(check_available=True)
-        self._tokenizer = AutoTokenizer.from_pretrained(self.settings.model_name, trust_remote_code=False)
+        self._tokenizer = AutoTokenizer.from_pretrained(self._source, trust_remote_code=False)
         self._model = AutoModelForCausalLM.from_pretrained(
-            self.settings.model_name,
+            self._source,
             trust_remote_code=False,
             dtype="auto" if device else torch.float32,  # half precision is slow on most CPUs
         ).to(device or "cpu")
@@ -125,3 +131,12 @@ class HFConnection(Connection):
         if temperature is None:
             temperature = (defaults.temperature or 1.0) if defaults.do_sample else 0
         return {"do_sample": True, "temperature": temperature} if temperature else {"do_sample": False}
+
+
+def _contents(folder: Path) -> str:
+    """Tells a checkpoint from the next one that training writes into the same folder. Empty for a name on the hub."""
+    try:
+        files = {file.name: file.stat() for file in folder.iterdir() if file.suffix in _MODEL_FILES}
+    except OSError:
+        return ""
+    return repr(sorted((name, stat.st_size, stat.st_mtime_ns) for name, stat in files.items()))

@@ -91,6 +91,8 @@ def _message(message: Message) -> dict[str, Any]:
 def _text(content: Any) -> str:
     if content is None or isinstance(content, str):
         return content or ""
+    if not isinstance(content, list):
+        raise TypeError("neither text nor a list of parts")
     return "".join(part["text"] for part in content if part["type"] == "text")
 
 

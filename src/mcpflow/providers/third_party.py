@@ -38,10 +38,9 @@ class PluginConnection(Connection):
                 reply = await self._call(request)
         except TimeoutError:
             raise timed_out(self.settings) from None
-        if fault := _fault(reply):
-            raise ProviderError(f"{self._who} returned {fault}. Fix the plugin.", fatal=True)
-        assert isinstance(reply, Reply)
-        return reply
+        if isinstance(reply, Reply) and not _fault(reply):
+            return reply
+        raise ProviderError(f"{self._who} returned {_fault(reply)}. Fix the plugin.", fatal=True)
 
     async def _call(self, request: Request) -> object:
         complete = self._provider.complete
