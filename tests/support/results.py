@@ -66,3 +66,26 @@ def marked_up_report():
     result = workflow(*tools, name=MARKUP, stages={"workflow": failure}, left_out={MARKUP: MARKUP}, steps=steps)
     fields = dict.fromkeys(["dataset", "model", "prompt", "stopped"], MARKUP)
     return report(result, errors=(MARKUP,), notes=(MARKUP,), skipped_stages=(MARKUP + "!",), **fields)
+
+
+def files_in(folder):
+    """The content of each file that is not hidden, by relative path."""
+    paths = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+    return {name: path.read_bytes() for name, path in paths.items() if "/." not in f"/{name}"}
+
+
+def large_report(workflows, tools=10, models=1):
+    """Results of a realistic size: a 10 kB prompt whose first part a workflow's tools share, and a failure in five."""
+    body = "".join(f"    value_{n} = compute(a, b, {n})\n" for n in range(20))
+
+    def one(flow, number, model):
+        name = f"tool_{flow}_{number}"
+        context = f"Workflow {flow}\n" + "Some of the project's text.\n" * 350
+        texts = {"original": f"def {name}():\n{body}", "code": f"def {name}():\n{body}    return {model}\n"}
+        verdicts = "PPPP" if (flow + number + model) % 5 else "PPPF"
+        return tool(name, verdicts, prompt=f"{context}\nWrite {name}.", reply=f"```\n{texts['code']}```", **texts)
+
+    def flows(model):
+        return (workflow(*(one(w, t, model) for t in range(tools)), name=f"Flow {w}") for w in range(workflows))
+
+    return Report(tuple(run(*flows(model), model=f"openai/m{model}") for model in range(models)))

@@ -47,7 +47,7 @@ def _row(name: str, difference: Difference) -> list[str]:
         name,
         phrases.percent(difference.before),
         phrases.percent(difference.after),
-        f"{change.value * 100:+z.1f} points",
+        f"{change.value * 100:+.1f} points",
         f"{change.low * 100:+.1f} to {change.high * 100:+.1f}",
         str(difference.tools),
         str(difference.workflows),

@@ -58,6 +58,8 @@ class _Flow:
     first: WorkflowResult
     marks: list[_Mark] = Factory(list)
     tools: dict[str, list[_Mark]] = Factory(dict)
+    blamed: dict[str, list[_Mark]] = Factory(dict)
+    """The failed runs of the workflow, under each tool that they name. It may have passed on its own."""
 
     @property
     def worst(self) -> _Mark:
@@ -70,7 +72,8 @@ class _Flow:
 
     def step_result(self, step: Step) -> tuple[_Mark | None, Tally]:
         marks = [mark for name in step.tools for mark in self.tools.get(name, ())]
-        return _worst(marks) if marks else None, Tally.of(mark.status for mark in marks)
+        blame = [mark for name in step.tools for mark in self.blamed.get(name, ())]
+        return _worst(marks + blame) if marks or blame else None, Tally.of(mark.status for mark in marks)
 
 
 def render_html(report: Report) -> str:
@@ -114,11 +117,18 @@ def _collect(columns: Sequence[_Column], details: Details) -> tuple[list[_Row], 
                 flow.tools.setdefault(tool.name, []).append(mark)
             number = details.add_workflow(workflow, where, numbers)
             flow.marks.append(_Mark(number, workflow.status, workflow.sample, _first_message(workflow.stages)))
+            for name in _blamed_tools(workflow):
+                flow.blamed.setdefault(name, []).append(flow.marks[-1])
     return list(rows.values()), list(flows.values())
 
 
 def _worst(marks: Iterable[_Mark]) -> _Mark:
     return min(marks, key=lambda mark: _WORST_FIRST.index(mark.status))
+
+
+def _blamed_tools(workflow: WorkflowResult) -> list[str]:
+    named = (result.details.get("tools") for result in workflow.stages.values() if result.status is Status.FAILED)
+    return [str(name) for names in named if isinstance(names, list) for name in names]
 
 
 def _first_message(stages: Mapping[str, StageResult]) -> str:

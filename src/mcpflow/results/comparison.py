@@ -1,6 +1,7 @@
 """Compare two runs, tool by tool."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 
 from attrs import frozen
 
@@ -40,8 +41,8 @@ class PairedTool:
     judged_after: int
 
     @property
-    def change(self) -> float:
-        return self.passed_after / self.judged_after - self.passed_before / self.judged_before
+    def change(self) -> Fraction:
+        return Fraction(self.passed_after, self.judged_after) - Fraction(self.passed_before, self.judged_before)
 
 
 @frozen(kw_only=True)
@@ -62,9 +63,9 @@ class Comparison:
         if self.overall.is_clear:
             direction = "better" if self.overall.change.value > 0 else "worse"
             return f"{self.other} does {direction} than {self.baseline}: the interval excludes zero."
-        advice = "That does not show that they are equal; more workflows would narrow it."
+        advice = "That does not show that they are equal. More workflows would narrow the interval."
         if self.overall.workflows == 1:
-            advice = "The tools of one workflow succeed and fail together, so it takes several workflows."
+            advice = "One workflow cannot show how they would do on others: compare them on several."
         return f"The data cannot tell these runs apart: the interval includes zero. {advice}"
 
 

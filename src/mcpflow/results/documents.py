@@ -27,7 +27,9 @@ converter = cattrs.Converter()
 # Free-form values are left to strict_json, which copes with anything that a plugin may put there.
 converter.register_unstructure_hook_func(lambda kind: kind == dict[str, Any], dict)
 # By default cattrs would read a damaged "false" as True, and null as "None".
-converter.register_structure_hook_func(lambda kind: kind in (str, int, bool), _exactly)
+for _kind in (str, int, bool):
+    converter.register_structure_hook(_kind, _exactly)
+converter.register_structure_hook(Status, lambda value, _: Status(value))
 
 
 def overall_summary(run: Run, summary_files: Sequence[str]) -> Document:

@@ -155,7 +155,7 @@ class Metrics:
     @cached_property
     def workflow_stages(self) -> dict[str, Measure]:
         return {
-            stage: Measure.of((key, "", counted_as(workflow.stages, stage)) for key, workflow in self._workflows)
+            stage: Measure.of((key, "", self._workflow_verdict(workflow, stage)) for key, workflow in self._workflows)
             for stage in self._in_order(workflow.stages for workflow in self.workflows)
         }
 
@@ -233,6 +233,12 @@ class Metrics:
         staged = [one.stages for one in self.tools] + [one.stages for one in self.workflows]
         in_a_stage = any(result.status is Status.ERROR for stages in staged for result in stages.values())
         return in_a_stage or bool(self.dataset_errors) or any(tool.error for tool in self.tools)
+
+    def _workflow_verdict(self, workflow: WorkflowResult, stage: str) -> Status | None:
+        """A workflow's stage can also be skipped for the failure of a tool."""
+        status = counted_as(workflow.stages, stage)
+        blocked = not self._run.stopped and any(tool.status is Status.FAILED for tool in workflow.tools)
+        return Status.FAILED if status is Status.SKIPPED and blocked else status
 
     def _in_order(self, results: Iterable[Mapping[str, StageResult]]) -> list[str]:
         seen = dict.fromkeys(name for stages in results for name in stages)

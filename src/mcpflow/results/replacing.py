@@ -4,7 +4,6 @@ The new files are first written to a hidden folder. A journal then names the fil
 take their place. From there on there are only renames, which whoever next opens the folder can finish.
 """
 
-import filecmp
 import itertools
 import json
 import os
@@ -73,7 +72,7 @@ class ResultsFolder:
         shutil.rmtree(incoming, ignore_errors=True)
         try:
             new = [_write(incoming, path, text) for path, text in files]
-            if all(name in self._files and filecmp.cmp(incoming / name, self._root / name, False) for name in new):
+            if all(self._holds(name, (incoming / name).read_bytes()) for name in new):
                 return
             write_atomically(incoming / MANIFEST, json.dumps(new))
             # The summary leads to all else, so it is the first to leave and the last to arrive.
@@ -93,6 +92,9 @@ class ResultsFolder:
         write_atomically(self._root / MANIFEST, json.dumps(list(self._files | {path: None})))
         write_atomically(self._root / path, text)
         return self._root / path
+
+    def _holds(self, name: str, content: bytes) -> bool:
+        return name in self._files and (self._root / name).read_bytes() == content
 
     def _archive_name(self) -> str:
         """A new folder, named for the time when the earlier run was saved."""

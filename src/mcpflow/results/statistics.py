@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 
 from attrs import frozen
 
@@ -22,28 +23,28 @@ class Estimate:
     high: float
 
 
-def pass_at_k(samples: int, passed: int, k: int) -> float:
+def pass_at_k(samples: int, passed: int, k: int) -> Fraction:
     """The chance that `k` of the samples, drawn without replacement, hold at least one that passed."""
-    draws = math.comb(samples, k)
-    return (draws - math.comb(samples - passed, k)) / draws
+    return 1 - Fraction(math.comb(samples - passed, k), math.comb(samples, k))
 
 
-def estimate_rate(groups: Iterable[Sequence[float]]) -> Estimate | None:
+def estimate_rate(groups: Iterable[Sequence[Fraction]]) -> Estimate | None:
     """The mean of scores from 0 to 1, where the scores of one group need not be independent."""
     return _estimate(groups, _RATE_PADDING, lowest=0.0)
 
 
-def estimate_difference(groups: Iterable[Sequence[float]]) -> Estimate | None:
+def estimate_difference(groups: Iterable[Sequence[Fraction]]) -> Estimate | None:
     """The mean of paired differences from -1 to 1, where those of one group need not be independent."""
     return _estimate(groups, _DIFFERENCE_PADDING, lowest=-1.0)
 
 
-def _estimate(groups: Iterable[Sequence[float]], padding: float, lowest: float) -> Estimate | None:
+def _estimate(groups: Iterable[Sequence[Fraction]], padding: float, lowest: float) -> Estimate | None:
     filled = [group for group in groups if group]
     if not filled:
         return None
     count = sum(map(len, filled))
-    value = math.fsum(score for group in filled for score in group) / count
+    # Exact, so that a rate of 7 in 10 is never found to be under a threshold of 0.7.
+    value = float(sum(score for group in filled for score in group) / count)
 
     span = 1.0 - lowest
     # Kish's scaling: the weights add up to the number of equal groups that would tell as much.

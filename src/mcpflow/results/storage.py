@@ -25,7 +25,8 @@ def check_writable(folder: str | os.PathLike[str]) -> None:
         nearest = next(path for path in (root, *root.absolute().parents) if os.path.lexists(path))
         if not nearest.is_dir():
             raise StorageError(f"{root}: {nearest} is not a folder. Choose another place for the results.")
-        root.exists()  # raises if the name is one that the file system cannot hold
+        if (root / OVERALL_SUMMARY).is_dir():
+            raise StorageError(f"{root / OVERALL_SUMMARY}: a folder stands where this file must go. Move it away.")
         with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
             probe.write(b"mcpflow")
 
