@@ -93,6 +93,14 @@ def notebook(session):
     session.run("jupyter", "execute", "examples/explore_results.ipynb")
 
 
+@nox.session(default=False, venv_backend="venv")
+def live(session):
+    """A real local model, through `hf` and `llama-server`, which must be on the PATH or in MCPFLOW_LLAMA_SERVER."""
+    # With pip, whose configuration can point at a CPU build of torch, a tenth the size of the default one.
+    install(session, "test", "live", extras="hf", more=["torch==2.13.0"])
+    session.run("pytest", "-m", "live", "-s", "tests/live", *session.posargs)
+
+
 @nox.session(default=False)
 def benchmarks(session):
     """Measure the speed targets, each as a ratio within this run."""

@@ -47,7 +47,7 @@ class LLMConfig:
         if not provider or not name:
             raise ConfigError(f"The model {model!r} must be written PROVIDER/NAME, such as openai/gpt-4o.")
         chosen = evolve(self, provider=provider, model_name=name)
-        if self.model_name not in (None, name):
+        if provider != self.provider or self.model_name not in (None, name):
             chosen = evolve(chosen, input_price=None, output_price=None)
         if provider != self.provider:
             # The configured key and address belong to the configured provider: no other may receive them.

@@ -27,7 +27,8 @@ class AskedModel(Contender):
         self._openings: dict[tuple[Project, str], tuple[tuple[Message, ...], str]] = {}
 
     def settings_sent(self) -> dict[str, Any]:
-        return dict(self._client.settings_sent)
+        endpoint = {"endpoint": self._client.endpoint} if self._client.endpoint else {}
+        return endpoint | self._client.settings_sent
 
     def lay_out(self, dataset: Dataset, surveys: dict[Project, Survey]) -> list[Sheet]:
         sheets = []

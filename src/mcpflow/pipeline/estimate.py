@@ -1,6 +1,5 @@
 """A dry run: the prompts that a run would send, and about what they would cost."""
 
-import math
 from collections.abc import Sequence
 
 from attrs import frozen
@@ -9,7 +8,7 @@ from mcpflow.config import Config, LLMConfig
 from mcpflow.datasets.splicing import original_source
 from mcpflow.errors import ConfigError, DatasetError
 from mcpflow.generation.client import ModelClient
-from mcpflow.generation.cost import price
+from mcpflow.generation.cost import estimate_tokens, price
 from mcpflow.pipeline.asking import as_text
 from mcpflow.pipeline.catalog import Dataset
 from mcpflow.pipeline.experiment import survey_all
@@ -18,9 +17,6 @@ from mcpflow.pipeline.pool import Pool
 from mcpflow.pipeline.sheet import Sheet
 from mcpflow.plugins import Plugins
 from mcpflow.providers.protocol import Message
-
-# Typical of Python source under current tokenisers.
-_CHARACTERS_A_TOKEN = 3.5
 
 
 @frozen(kw_only=True)
@@ -93,7 +89,7 @@ def _for_model(
         client = None  # a dry run needs no key; without a client it does not see the cache
     samples = config.samples or 1
     sizes = [
-        (_tokens(as_text(messages)), min(_tokens(original), settings.max_tokens))
+        (estimate_tokens(messages), min(estimate_tokens([Message("assistant", original)]), settings.max_tokens))
         for messages, original in requests
         for sample in range(samples)
         if not (client and client.is_cached(messages, sample=sample))
@@ -107,10 +103,6 @@ def _for_model(
         cost=_cost(settings, sizes),
         highest_cost=_cost(settings, [(sent, settings.max_tokens) for sent, _ in sizes]),
     )
-
-
-def _tokens(text: str) -> int:
-    return math.ceil(len(text) / _CHARACTERS_A_TOKEN)
 
 
 def _cost(settings: LLMConfig, sizes: list[tuple[int, int]]) -> float | None:

@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import attrs
 
 from mcpflow.config import Config
 from mcpflow.plugins import Plugins
+from mcpflow.providers.address import Address
+from mcpflow.redaction import Redactor
 from mcpflow.results.records import Provenance
 
 
@@ -39,8 +40,8 @@ def _is_public(field: "attrs.Attribute[Any]", _value: Any) -> bool:
 
 def _plain(_settings: object, field: "attrs.Attribute[Any] | None", value: Any) -> Any:
     if field is not None and field.name == "base_url" and value:
-        url = urlsplit(value)  # some gateways take the key before the host, or in the query
-        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+        address = Address.parse(value)  # some gateways take the key as a part of it
+        return Redactor(address.secrets).text(address.public)
     if isinstance(value, Path):
         return str(value)
     return list(value) if isinstance(value, tuple) else value
