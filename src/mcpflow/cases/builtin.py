@@ -70,8 +70,10 @@ class Schema:
 
     def check(self, response: Response, value: Any) -> StageResult:
         schema = self._schema(value)
+        # Without a type, a schema about objects would hold for any text that came along with the object.
+        readings = response._readings if isinstance(schema, dict) and "type" in schema else (response.value,)
         try:
-            problems = [violation(schema, reading) for reading in response._readings]
+            problems = [violation(schema, reading) for reading in readings]
         except SchemaError as problem:
             return StageResult(Status.ERROR, f"the schema cannot be used ({problem})")
         return _verdict(not all(problems), f"the response breaks the schema ({problems[0]})", schema, response.value)

@@ -23,7 +23,7 @@ from mcpflow.redaction import Redactor
 START_SECONDS = 120.0
 """The least time that a server has to start. `npx` and `uvx` may have to download it first."""
 
-_AS_SENT = TypeAdapter(dict[str, Any])
+_AS_SENT: TypeAdapter[Any] = TypeAdapter(dict[str, Any])
 # The client makes up a JSON-RPC error for a response that is not MCP. That must not pass as the tool's refusal.
 _MADE_UP = (
     "Server returned an error response",
@@ -44,6 +44,7 @@ class ClientConnection:
         self._server = server
         self._timeout = timeout
         self._client: Client[Any] | None = None
+        self._stack = contextlib.AsyncExitStack()
         self._stdio: ProcessTransport | None = None
         self._mode: Literal["auto", "legacy"] = "auto"
         self._http_status = 200
@@ -67,7 +68,8 @@ class ClientConnection:
         self._log()
         # `call_tool` would raise on a result that breaks the output schema, and take the result with it.
         request = mcp_types.CallToolRequest(params=mcp_types.CallToolRequestParams(name=tool, arguments=arguments))
-        result, lost, started = None, "", time.perf_counter()
+        result: dict[str, Any] | None = None
+        lost, started = "", time.perf_counter()
         try:
             async with asyncio.timeout(self._timeout):
                 sent = await client.session.send_request(request, _AS_SENT)
@@ -97,12 +99,11 @@ class ClientConnection:
 
     async def close(self, *, patient: bool = True) -> None:
         """End the connection, and the server if mcpflow started it. A later call starts another."""
-        client, self._client = self._client, None
+        self._client = None
         if self._stdio:
             self._stdio.patient = patient
-        if client is not None:
-            with contextlib.suppress(Exception):  # it raises again whatever broke the connection
-                await client.__aexit__(None, None, None)
+        with contextlib.suppress(Exception):  # the client raises again whatever broke the connection
+            await self._stack.aclose()
         if self._stdio:
             self._note_stray_output()
             self._stdio.release()
@@ -128,7 +129,7 @@ class ClientConnection:
             self._transport(), mode=self._mode, init_timeout=max(self._timeout, START_SECONDS), log_handler=_ignore
         )
         try:
-            await client.__aenter__()
+            await self._stack.enter_async_context(client)
         except Exception as problem:
             reason, stderr = await self._explain(problem), self._log()
             has_exited = bool(self._stdio and self._stdio.process.ending.startswith("the server exited"))

@@ -1,7 +1,7 @@
 """End to end: a model gets a case's query and the tools, and what it does with them is checked."""
 
-import re
 import time
+from collections import Counter
 from collections.abc import Sequence
 
 from attrs import evolve, frozen
@@ -81,7 +81,7 @@ class Agent:
         return ""
 
     async def _converse(self, query: str, tools: Sequence[ListedTool]) -> _Transcript:
-        offered = _by_api_name(tools)
+        offered = _by_unique_name(tools)
         shown = {name: self.servers.masked(tool) for name, tool in offered.items()}
         specs = [ToolSpec(name, tool.description, tool.input_schema) for name, tool in shown.items()]
         messages = [Message("system", self.prompts.render("cases_agent")), Message("user", query)]
@@ -158,14 +158,10 @@ class Agent:
         return result.decided_by(decisive) if (decisive := worst(tuple(findings))) else result
 
 
-def _by_api_name(tools: Sequence[ListedTool]) -> dict[str, ListedTool]:
-    """MCP allows dots and 128 characters in a name, and two servers may share one. The model APIs allow neither."""
-    named: dict[str, ListedTool] = {}
-    for tool in tools:
-        shared = sum(other.name == tool.name for other in tools) > 1
-        name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{tool.server}_{tool.name}" if shared else tool.name)[:64]
-        named[f"{name[:58]}_{len(named)}" if name in named else name] = tool
-    return named
+def _by_unique_name(tools: Sequence[ListedTool]) -> dict[str, ListedTool]:
+    """Two servers may each have a tool of one name."""
+    counts = Counter(tool.name for tool in tools)
+    return {f"{tool.server}_{tool.name}" if counts[tool.name] > 1 else tool.name: tool for tool in tools}
 
 
 def _same_arguments(expected: dict[str, object], actual: dict[str, object], tool: ListedTool) -> bool:

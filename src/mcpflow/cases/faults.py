@@ -5,6 +5,7 @@ import re
 
 from mcpflow.cases.protocol import Response
 from mcpflow.cases.records import Tolerance
+from mcpflow.cases.schema_values import words
 from mcpflow.cases.values import as_text, leaves
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -59,6 +60,9 @@ def error_types(response: Response) -> list[str]:
     if raised and raised != "ToolError":
         return [raised]
     found = [*_TYPE_NAME.findall(response.text), *filter(None, [raised])]
+    logged = f"Error calling tool {response.tool!r}"
+    if not raised and logged in response.stderr and not response.text.startswith(logged):
+        found.append("ToolError")  # the one exception that FastMCP logs without a traceback, and sends bare
     if re.search(r"\bvalidation errors? for |\bInput validation error", response.text):
         found.append("ValidationError")
     for reading in response._readings:
@@ -92,7 +96,7 @@ def fault(response: Response, tolerate: Tolerance) -> str:
     if _explains(message, response):
         return ""
     if raised in ("Exception", "RuntimeError") or (tolerate == "refusal" and not _is_masked(response, raised)):
-        return "the tool failed on an ordinary input, without saying what is wrong with it"
+        return "the tool failed on a valid input, without saying what is wrong with it"
     return ""
 
 
@@ -106,11 +110,14 @@ def _is_masked(response: Response, raised: str) -> bool:
 
 
 def _explains(message: str, response: Response) -> bool:
+    """Whether the message speaks of the input, or has the words of a refusal."""
     if _SHRUG.fullmatch(message):
         return False
-    words = [*response.arguments, *(as_text(leaf) for leaf in leaves(response.arguments))]
+    terms = [term for name in response.arguments for term in (name, *words(name))]
+    for leaf in leaves(response.arguments):
+        terms.append(as_text(leaf))
+        if type(leaf) in (int, float) and leaf <= 0:
+            terms += ["zero", "negative", "positive"]
     # One letter, as in the parameter `a`, is in every sentence.
-    mentions = [re.escape(word) for word in words if len(word) > 1 or word.isdigit()]
-    return bool(
-        _REFUSAL.search(message) or (mentions and re.search(rf"(?<!\w)(?:{'|'.join(mentions)})(?!\w)", message))
-    )
+    mentions = "|".join(re.escape(term) for term in terms if len(term) > 1 or term.isdigit())
+    return bool(_REFUSAL.search(message) or (mentions and re.search(rf"(?<!\w)(?:{mentions})(?!\w)", message, re.I)))

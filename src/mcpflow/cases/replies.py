@@ -39,8 +39,11 @@ def json_values(reply: Reply) -> list[Any]:
 
 
 def _values_in(text: str, *, repair: bool = True) -> list[Any]:
-    found, position = [], 0
-    while not json_nests_too_deep(text) and (opening := _OPENING.search(text, position)):
+    found: list[Any] = []
+    position = 0
+    if json_nests_too_deep(text):
+        return found
+    while opening := _OPENING.search(text, position):
         try:
             value, position = json.JSONDecoder().raw_decode(text, opening.start())
         except ValueError:

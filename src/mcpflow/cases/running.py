@@ -202,7 +202,8 @@ def _unproven(results: Sequence[CaseResult]) -> list[str]:
     """A tool that only ever refused has passed its cases without showing that it works."""
     steps = [step for result in results for step in result.steps]
     excused = {step.tool for step in steps if step.findings[0].status is Status.PASSED and step.findings[0].message}
-    tools = sorted(excused - {step.tool for step in steps if step.answer == "success"})
+    worked = {step.tool for step in steps if step.answer == "success"}
+    tools = sorted(excused - worked - {result.tool for result in results if result.status is Status.FAILED})
     if not tools:
         return []
     return [

@@ -211,9 +211,9 @@ def bounds(schema: dict[str, Any]) -> tuple[float | None, float | None]:
     least, most = schema.get("minimum"), schema.get("maximum")
     above, below = schema.get("exclusiveMinimum"), schema.get("exclusiveMaximum")
     above, below = (least if above is True else above), (most if below is True else below)  # the old spelling
-    if type(above) in (int, float):
+    if isinstance(above, int | float) and above is not False:
         least = math.floor(above) + 1 if whole else above + 0.001
-    if type(below) in (int, float):
+    if isinstance(below, int | float) and below is not False:
         most = math.ceil(below) - 1 if whole else below - 0.001
     if whole:
         return (None if least is None else math.ceil(least)), (None if most is None else math.floor(most))

@@ -53,7 +53,7 @@ def _validator(text: str) -> Validator:
         raise SchemaError("a JSON Schema must be an object")
     if isinstance(schema, dict) and not isinstance(schema.get("$schema", ""), str):
         raise SchemaError("$schema must be text")
-    kind = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+    kind: Any = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
     try:
         kind.check_schema(schema)
     except jsonschema.SchemaError as problem:

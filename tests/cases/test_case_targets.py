@@ -1,0 +1,54 @@
+import json
+
+import pytest
+from support.case_servers import config
+
+from mcpflow.cases.sources import Sources
+from mcpflow.cases.targets import read_target
+from mcpflow.errors import ConfigError
+
+
+def written(folder, data):
+    (folder / "mcp-config.json").write_text(json.dumps(data))
+    return folder / "mcp-config.json"
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ([], "not a server configuration"),
+        ({"mcpServers": {}}, "names no server"),
+        (config(s="python"), "server 's': must be an object"),
+        (config(s={}), 'needs either a "command" or a "url"'),
+        (config(s={"command": "x", "args": "a b"}), "args must be a list"),
+        (config(s={"command": "x", "env": {"A": ["hunter22"]}}), "env.A must be text"),
+        (config(s={"command": "x", "env": {"A": "${NOT_SET_ANYWHERE}"}}), "which is not set"),
+        (config(s={"command": "x", "cwd": "absent"}), "cwd is not a folder"),
+        (config(s={"url": "localhost:80"}), "url must be an address"),
+        (config(s={"url": "http://localhost", "headers": {"Key": "hunter22\nx"}}), "one line of ASCII"),
+        (config(s={"command": "x"}) | {"numTestsPerTool": 0}, "numTestsPerTool must be"),
+        (config(s={"command": "x"}) | {"generationRules": "be brief"}, "generationRules must be"),
+    ],
+)
+def test_a_bad_configuration_names_the_file_and_field_but_no_value(tmp_path, data, message):
+    with pytest.raises(ConfigError, match=r"mcp-config\.json") as refusal:
+        read_target(written(tmp_path, data))
+    assert message in str(refusal.value)
+    assert "hunter22" not in str(refusal.value)
+
+
+def test_what_counts_as_a_secret():
+    env = {"LEVEL": "debug", "PIN_KEY": "4711", "DB": "postgres://ada:sesame@db/x", "PYTHONPATH": "/srv/source"}
+    target = read_target(config(s={"command": "x", "args": ["--api-key", "abc123"], "env": env}))
+    masked = target.redactor.text("debug 4711 sesame abc123 /srv/source")
+    assert masked == "debug [redacted] [redacted] [redacted] /srv/source"
+
+
+def test_a_script_is_found_beside_the_file_and_its_source_is_followed(tmp_path):
+    (tmp_path / "tools").mkdir()
+    (tmp_path / "serve_it.py").write_text("from tools import sums\n")
+    (tmp_path / "tools" / "sums.py").write_text("@mcp.tool(name='plus')\ndef add(a, b):\n    return a + b\n")
+    (tmp_path / "private.py").write_text("def plus():\n    return 'not imported'\n")
+    target = read_target(written(tmp_path, config(s={"command": "python", "args": ["serve_it.py"]})))
+    assert target.servers[0].cwd == tmp_path
+    assert Sources(target.servers[0]).of("plus") == (tmp_path / "tools" / "sums.py").read_text()
