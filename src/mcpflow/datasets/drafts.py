@@ -9,6 +9,9 @@ from mcpflow.datasets.code import Code, Definition, Function, dotted_name, is_te
 from mcpflow.datasets.imports import Import, bound_name
 from mcpflow.datasets.records import Tool
 
+MAX_STATEMENTS = 500
+"""Beside the function and its shells. The work of placing them grows with the square of their number."""
+
 _SERVER_CLASSES = ("FastMCP", "MCPServer")
 
 
@@ -31,10 +34,14 @@ class Draft:
 
         return inside(self.code.tree.body, None)
 
+    def is_too_long(self) -> bool:
+        return sum(1 for _ in self.statements()) > MAX_STATEMENTS
+
     def rank(self, tool: Tool) -> tuple[bool, bool, bool]:
         """Of several definitions, a real one beats a stub or a copy of the server's wrapper."""
         function = self.function
-        return not is_stub(function), not _calls_a_namesake(function, tool), function.name == tool.source.function
+        is_wrapper = self.code.masked.count(tool.source.function) > 1 and _calls_a_namesake(function, tool)
+        return not is_stub(function), not is_wrapper, function.name == tool.source.function
 
 
 def find_draft(code: Code, tool: Tool) -> Draft | None:
@@ -47,7 +54,8 @@ def find_draft(code: Code, tool: Tool) -> Draft | None:
             if isinstance(node, Function) and defines(node, tool):
                 yield Draft(code, node, shells)
 
-    return max(reversed(list(search(code.tree.body, ()))), key=lambda draft: draft.rank(tool), default=None)
+    drafts = list(search(code.tree.body, ()))
+    return drafts[0] if len(drafts) == 1 else max(reversed(drafts), key=lambda draft: draft.rank(tool), default=None)
 
 
 def defines(function: Function, tool: Tool) -> bool:

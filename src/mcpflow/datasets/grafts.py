@@ -1,17 +1,21 @@
 """Fit one candidate's pieces into a module: under which names, in which scope, and at which line."""
 
 import ast
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from mcpflow.datasets.code import Code, Edit, Function, reindent
 from mcpflow.datasets.drafts import Draft
 from mcpflow.datasets.imports import Import
-from mcpflow.datasets.modules import Module
+from mcpflow.datasets.modules import Module, read_module
 from mcpflow.datasets.names import Mention, names_of, renaming
 from mcpflow.datasets.pieces import Piece, cut, own_attributes, postpones_annotations
-from mcpflow.datasets.records import Project, Tool
+from mcpflow.datasets.records import SERVER, Project, Tool
 from mcpflow.datasets.repeats import find_repeats
+
+# Code that takes every public name of a module would take the reply's helpers too, and might serve them as tools.
+_SWEEP = re.compile(r"\bimport\s*\*|\b(?:getmembers|dir|vars|globals)\(")
 
 
 class Graft:
@@ -20,6 +24,8 @@ class Graft:
     def __init__(self, project: Project, module: Module, tool: Tool, draft: Draft) -> None:
         self._module = module
         self._place = module.find(tool.source)
+        self._enclosed = self._place.enclosed_names
+        self._is_swept = any(_SWEEP.search(one.code.masked) for one in (module, read_module(project, SERVER)))
         self._draft = draft
         self._is_method = tool.source.is_method
         given = cut(draft, module, self._place)
@@ -67,7 +73,9 @@ class Graft:
         """Whether the module or another candidate would notice this name, or hide it from the tool."""
         if name in self._module.names.bound or name in self._module.names.used or name in self._enclosed:
             return True
-        return name.startswith("__") or any(
+        if name.startswith("__") or (self._is_swept and not name.startswith("_")):
+            return True
+        return any(
             other._mentions(name) and not (self._import_of(name) and self._import_of(name) == other._import_of(name))
             for other in others
         )
@@ -89,10 +97,6 @@ class Graft:
         trees = [self._module.code.tree, *(other._draft.code.tree for other in others)]
         reached = {node.attr for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
         return reached.union(names_of(owner.body).bound, *(other._own_members for other in others))
-
-    @cached_property
-    def _enclosed(self) -> set[str]:
-        return self._place.enclosed_names()
 
     @cached_property
     def _inner(self) -> set[Piece]:
@@ -163,10 +167,11 @@ class Graft:
             body = scopes[-1 if piece in self._inner else 0].body
             anchor = next(node for node in body if code.start(node) <= code.keyword(function) < code.end(node))
             needs = self._needed_at_once(piece) - (set() if follows_tool else {self._draft.function.name})
+            waits = [ready.get(name, 0) for name in needs | (piece.names.bound if follows_tool else set())]
             offset = max(
                 code.line_start(code.start(anchor)),
-                *(ready.get(name, 0) for name in needs | (piece.names.bound if follows_tool else set())),
-                _first_binding(code, body[body.index(anchor) :], needs - self._own),
+                _first_binding(code, body, anchor, (needs - self._own) & (self._module.names.bound | self._enclosed)),
+                *(wait for wait in waits if wait <= code.body_end(body[-1])),
             )
             offset = _after_statement(code, body, offset)
             if isinstance(piece.node, ast.Expr | ast.For | ast.Assign):  # it may fill a table that later pieces read
@@ -180,9 +185,14 @@ class Graft:
         needs = set(piece.names.used_at_once)
         if isinstance(piece.node, Function | ast.ClassDef):
             return needs
-        while more := {name for one in self._helpers if one.names.bound & needs for name in one.names.used} - needs:
-            needs |= more
+        fresh = needs
+        while fresh := {name for one in fresh for name in self._uses.get(one, ())} - needs:
+            needs |= fresh
         return needs
+
+    @cached_property
+    def _uses(self) -> dict[str, frozenset[str]]:
+        return {name: piece.names.used for piece in self._helpers for name in piece.names.bound}
 
 
 def _bound(pieces: Iterable[Piece]) -> set[str]:
@@ -191,18 +201,20 @@ def _bound(pieces: Iterable[Piece]) -> set[str]:
 
 def _without_orphans(pieces: list[Piece], draft: Draft) -> list[Piece]:
     """Without the imports that served only what has been dropped, such as the reply's `mcp`."""
+    if not any(isinstance(piece.node, Import) for piece in pieces):
+        return pieces
     orphans = names_of(draft.code.tree.body).used - {name for piece in pieces for name in piece.names.used}
     return [piece for piece in pieces if not (isinstance(piece.node, Import) and piece.names.bound & orphans)]
 
 
-def _first_binding(code: Code, statements: Sequence[ast.stmt], names: set[str]) -> int:
-    """The offset by which the statements have given each of the names a value, if they give it one."""
+def _first_binding(code: Code, body: Sequence[ast.stmt], anchor: ast.stmt, names: set[str]) -> int:
+    """The offset by which the body has given each of the names a value. 0 if that is before the anchor."""
     offset = 0
-    for statement in statements:
+    for statement in body:
         if names and (given := names & names_of([statement]).bound):
             names = names - given
             offset = code.end(statement)
-    return offset
+    return offset if offset > code.start(anchor) else 0
 
 
 def _after_statement(code: Code, body: Sequence[ast.stmt], offset: int) -> int:

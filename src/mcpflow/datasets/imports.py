@@ -14,7 +14,9 @@ _SEARCHED = (str(PurePosixPath(SERVER).parent), ".", "src")
 def imported_file(project: Project, importer: str, module: str, level: int = 0) -> str | None:
     """The project's file that `importer` means by this module name, with `level` leading dots."""
     parents = PurePosixPath(importer).parents
-    for folder in parents[level - 1 : level] if level else map(PurePosixPath, _SEARCHED):
+    for folder in parents[level - 1 : level] if level else (*map(PurePosixPath, _SEARCHED), *parents):
+        if not level and str(folder) not in _SEARCHED and str(folder / "__init__.py") in project.files:
+            continue  # the inside of a package is not on the path
         base = folder.joinpath(*module.split("."))
         for path in (str(base / "__init__.py"), f"{base}.py"):
             if path in project.files:

@@ -85,6 +85,8 @@ def lowered(text: str, lexed: Lexed) -> str:
                 letters[start - 1 : end + 1] = f"({lowered(text[start:end], lex(text[start:end]))})"
     for match in _TYPE_PARAMETERS.finditer(lexed.masked):
         start, end = match.end() - 1, closing_bracket(lexed.masked, match.end() - 1) + 1
+        if end == start + 1:
+            break  # never closed, so nothing will parse
         letters[start:end] = re.sub(r".\n", r"\\\n", _NOT_NEWLINE.sub(" ", text[start:end]))
     for match in _TYPE_ALIAS.finditer(lexed.masked):
         letters[match.start(1) : match.end(1)] = "[] = "

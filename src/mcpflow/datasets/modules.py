@@ -17,7 +17,7 @@ from mcpflow.errors import DatasetError
 _COOKIE = re.compile(r"\A((?:[^\r\n]*\r?\n)??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*)[-\w.]+")
 
 
-@frozen
+@frozen(eq=False)
 class Place:
     """A function, and the classes and functions that it is written inside, outermost first."""
 
@@ -28,6 +28,7 @@ class Place:
     def enclosing_functions(self) -> list[Function]:
         return [owner for owner in self.owners if isinstance(owner, Function)]
 
+    @cached_property
     def enclosed_names(self) -> set[str]:
         """The variables of the enclosing functions."""
         names: set[str] = set()
@@ -50,13 +51,28 @@ class Module:
     def names(self) -> Names:
         return names_of(self.code.tree.body)
 
+    @cached_property
+    def places(self) -> list[Place]:
+        """Every function of the file."""
+        return [Place(node, owners) for node, owners in definitions(self.code.tree) if isinstance(node, Function)]
+
     def find(self, source: Source) -> Place:
-        for node, owners in definitions(self.code.tree):
-            if isinstance(node, Function) and node.name == source.function and node.end_lineno == source.last_line:
-                return Place(node, owners)
+        for place in self.places:
+            if (place.function.name, place.function.end_lineno) == (source.function, source.last_line):
+                return place
         raise DatasetError(
             f"{self.path}, line {source.first_line}: `{source.function}` is no longer here. "
             "The file changed while mcpflow was running: run again."
+        )
+
+    def source_of(self, place: Place) -> Source:
+        outer = [f"{owner.name}.<locals>" if isinstance(owner, Function) else owner.name for owner in place.owners]
+        return Source(
+            path=self.path,
+            function=place.function.name,
+            qualname=".".join([*outer, place.function.name]),
+            first_line=self.code.line_of(self.code.start(place.function)),
+            last_line=self.code.line_of(self.code.end(place.function)),
         )
 
     def rewritten(self, edits: Iterable[Edit]) -> bytes:

@@ -130,6 +130,10 @@ class _Reader:
                     scope = _Scope("comprehension", scope)
                 self._note(node.id, node, scope, binds=not is_read)
                 return []
+            case ast.Constant():
+                return []
+            case ast.Attribute():
+                return [(node.value, scope)]
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.Lambda():
                 return self._function(node, scope)
             case ast.ClassDef():

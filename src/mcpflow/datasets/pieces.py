@@ -44,7 +44,7 @@ def cut(draft: Draft, module: Module, place: Place) -> list[Piece]:
             pieces.append(Piece.of(text, is_tool=is_tool, is_member=isinstance(holder, ast.ClassDef)))
     if place.owners and isinstance(place.owners[-1], ast.ClassDef):
         pieces = _with_members_marked(pieces, place.owners[-1])
-    return list(_with_stars_expanded(pieces, module, place.enclosed_names()))
+    return list(_with_stars_expanded(pieces, module, place.enclosed_names))
 
 
 def postpones_annotations(code: Code) -> bool:

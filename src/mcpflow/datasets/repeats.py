@@ -17,7 +17,7 @@ _EMPTY = {"dict()": dict, "{}": dict, "list()": list, "[]": list}
 def find_repeats(pieces: Sequence[Piece], project: Project, module: Module, place: Place) -> set[Piece]:
     """The pieces that the module already has. Dropping them makes the tool use the module's real state."""
     visible = [*module.code.tree.body, *(node for owner in place.enclosing_functions for node in owner.body)]
-    known = module.names.bound | place.enclosed_names()
+    known = module.names.bound | place.enclosed_names
     repeats: set[Piece] = set()
     for piece in pieces:
         if piece.is_tool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from mcpflow.datasets.code import Code, Function, dedent, definitions, reindent, unix_lines
-from mcpflow.datasets.drafts import Draft, find_draft
+from mcpflow.datasets.drafts import MAX_STATEMENTS, Draft, find_draft
 from mcpflow.datasets.grafts import Graft
 from mcpflow.datasets.modules import Module, read_module
 from mcpflow.datasets.records import Project, Tool
@@ -51,6 +51,8 @@ def standalone(tool: Tool, code: str) -> str:
 
 def _graft(project: Project, module: Module, tool: Tool, text: str) -> Graft:
     draft = _draft(Code(dedent(unix_lines(text).removeprefix("\ufeff"))), tool)
+    if draft.is_too_long():
+        raise SpliceError(f"the code has more than {MAX_STATEMENTS} statements outside its functions")
     graft = Graft(project, module, tool, draft)
     if graft.calls_what_it_replaces():
         raise SpliceError(f"the code calls `{tool.source.function}`, which is the function that it was to define")

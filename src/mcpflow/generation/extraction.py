@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from mcpflow.datasets.code import Code, dedent, parse, unix_lines
-from mcpflow.datasets.drafts import Draft, find_draft
+from mcpflow.datasets.drafts import MAX_STATEMENTS, Draft, find_draft
 from mcpflow.datasets.names import names_of
 from mcpflow.datasets.records import Tool
 from mcpflow.generation.extraction_blocks import Block, code_blocks
@@ -53,7 +53,7 @@ def _with_support(draft: Draft, blocks: Sequence[Block], tool: Tool, others: Seq
             code = parse(without_surplus(earlier, tool, others)) if all(earlier.rank(tool)[:2]) else None
         elif code and _shows_usage(code, tool):
             continue
-        if code:
+        if code and len(spare) + len(code.tree.body) <= MAX_STATEMENTS:
             spare += [(code, statement) for statement in code.tree.body]
 
     known = names_of(draft.code.tree.body)
@@ -67,7 +67,7 @@ def _with_support(draft: Draft, blocks: Sequence[Block], tool: Tool, others: Seq
         wanted = (wanted | names[found].used) - settled
     if not chosen:
         return draft
-    future = re.match(r"(?s).*?^from __future__ import[^\n]*\n|", draft.code.text, re.MULTILINE)
+    future = re.search(r"^from __future__ import.*\n", draft.code.masked, re.MULTILINE)
     split = future.end() if future else 0
     support = "".join(f"{code.statement(statement)}\n\n" for code, statement in spare if statement in chosen)
     joined = parse(draft.code.text[:split] + support + draft.code.text[split:])

@@ -4,11 +4,12 @@ Models bend Markdown: they open a fence after a sentence, close it after the las
 none. A Markdown parser reads all of these as prose, so the fences are found here.
 """
 
+import keyword
 import re
 from collections.abc import Iterator
 from itertools import islice
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from mcpflow.datasets.code import Code, dedent, parse
 
@@ -27,10 +28,9 @@ _CODE_START = re.compile(
     r"|import[ \t]++[\w.]++(?:$|,| as )|from[ \t]++[\w.]++[ \t]++import[ \t]|\w++(?::[^=\n]++)?[ \t]*+=[^=])",
     re.MULTILINE,
 )
-_WRAPPING_TAG = re.compile(
-    r"^[ \t]*+(?:<(?:code|pre|python|answer)>)++|(?:</(?:code|pre|python|answer)>)++$", re.MULTILINE
-)
-_PROSE = re.compile(r"[*_>-]*+[ \t]*+(?:\d++\.[ \t]|[*`]|[A-Z][\w'’]*+(?:[ \t]++[\w`]|[:,.!]++(?:[ \t][^=]*+)?$))|---")
+_WRAPPING_TAG = re.compile(r"^[ \t]*+(?:<(?:code|pre|python)>){1,2}|(?:</(?:code|pre|python)>){1,2}$", re.MULTILINE)
+# Markdown, or words in a row, or a word and a stop.
+_PROSE = re.compile(r"[*>`|-]|\d++[.)][ \t]|(?P<word>[^\W\d][\w'’]*+)(?:,?[ \t]++[\w`*]|[^\w\s=(\[,][^=(]*+$|[.:!]?$)")
 
 
 @frozen(eq=False)
@@ -50,7 +50,9 @@ def code_blocks(reply: str) -> list[Block]:
     blocks: list[Block] = []
     prose: list[str] = []
     position = 0
-    while len(blocks) < MAX_BLOCKS and (opening := _OPENING.search(reply, position)):
+    for _ in range(MAX_BLOCKS):
+        if not (opening := _OPENING.search(reply, position)):
+            break
         if opening["thought"] is not None:  # some chat templates supply the opening tag themselves
             reply, position, blocks, prose = reply[opening.end() :], 0, [], []
             continue
@@ -59,18 +61,17 @@ def code_blocks(reply: str) -> list[Block]:
         if block:
             blocks.append(block)
     if not any(re.search(r"\bdef\b", block.text) for block in blocks):
-        blocks += filter(None, map(_unfenced, [*prose, reply[position:]][:MAX_BLOCKS]))
+        blocks += filter(None, map(_unfenced, [*prose, reply[position:]]))
     return [block for block in blocks if block.text.strip()]
 
 
 def _fenced(reply: str, opening: re.Match[str]) -> tuple[Block | None, int]:
     """The block that a fence opens, unless it is in another language, and the offset after it."""
     is_python = _PYTHON_TAG.match(opening["tag"]) is not None
-    closing = re.compile(
-        rf"{opening['fence']}{opening['fence'][0]}*+(?=[ \t]*+$)|^{opening['fence']}(?=[ \t<])", re.MULTILINE
-    )
+    fence, mark = opening["fence"], opening["fence"][0]
+    closing = re.compile(rf"(?<!{mark}){fence}{mark}*+(?=[ \t]*+$)|^{fence}(?=[ \t<])", re.MULTILINE)
     # The first closing fence ends the block, unless it stands in a string and a later one gives code that parses.
-    first: tuple[Block | None, int] | None = None
+    first: tuple[Block, int] | None = None
     for end in islice(closing.finditer(reply, opening.end()), _MAX_ENDINGS_TRIED):
         if not is_python:
             return None, end.end()
@@ -78,16 +79,20 @@ def _fenced(reply: str, opening: re.Match[str]) -> tuple[Block | None, int]:
         if block.code:
             return block, end.end()
         first = first or (block, end.end())
-    rest = _block(reply[opening.end() :], opening["indent"], is_closed=False) if is_python else None
-    return first or (rest, len(reply))
+        if not (block.text.count('"""') % 2 or block.text.count("'''") % 2):
+            break
+    if first or not is_python:
+        return first or (None, len(reply))
+    block = _block(reply[opening.end() :], opening["indent"])
+    return evolve(block if block.code else _unfenced(block.text) or block, is_closed=False), len(reply)
 
 
-def _block(text: str, indent: str = "", *, is_closed: bool = True) -> Block:
+def _block(text: str, indent: str = "") -> Block:
     lines = text.split("\n")
     if all(line.startswith(indent) or not line.strip() for line in lines):
         text = "\n".join(line.removeprefix(indent) for line in lines)
     text = dedent(text)
-    return Block(text, parse(text), is_closed)
+    return Block(text, parse(text))
 
 
 def _unfenced(text: str) -> Block | None:
@@ -105,6 +110,6 @@ def _possible_ends(text: str) -> Iterator[int]:
     # Only a sentence ends the code: a line of broken Python belongs to it, and is the model's error.
     function = re.search(r"\bdef\b", text)
     for line in re.compile(r"^\S.*", re.MULTILINE).finditer(text, function.end() if function else 0):
-        if _PROSE.match(line[0]):
+        if (prose := _PROSE.match(line[0])) and not keyword.iskeyword(prose["word"]):
             yield line.start()
     yield len(text)

@@ -14,8 +14,10 @@ _SERVING = ("run", "run_async", "run_stdio_async", "mount")
 
 def without_surplus(draft: Draft, tool: Tool, others: Sequence[Tool]) -> str:
     """The draft's text with only what the tool may need."""
+    if draft.is_too_long():
+        return draft.code.text
     names = {statement: names_of([statement]) for statement, _ in draft.statements()}
-    surplus = {statement for statement in names if _never_belongs(statement, draft, tool, others)}
+    surplus = {one for one, holder in draft.statements() if _never_belongs(one, holder, draft, tool, others)}
     needed = _needed(draft.function, {one: found for one, found in names.items() if one not in surplus}, tool)
     spare = [statement for statement in names if statement not in needed and statement not in surplus]
     surplus.update(one for one in spare if isinstance(one, Function) and _is_served(one, [tool, *others]))
@@ -29,7 +31,9 @@ def without_surplus(draft: Draft, tool: Tool, others: Sequence[Tool]) -> str:
     return draft.code.edited(edits)
 
 
-def _never_belongs(statement: ast.stmt, draft: Draft, tool: Tool, others: Sequence[Tool]) -> bool:
+def _never_belongs(
+    statement: ast.stmt, holder: Definition | None, draft: Draft, tool: Tool, others: Sequence[Tool]
+) -> bool:
     match statement:
         case ast.FunctionDef() | ast.AsyncFunctionDef() if statement is not draft.function:
             # A tool of the same scope is at hand in the module. One from elsewhere may serve as a helper.
@@ -38,19 +42,23 @@ def _never_belongs(statement: ast.stmt, draft: Draft, tool: Tool, others: Sequen
                 for other in others
                 if (other.source.path, other.source.owners) == (tool.source.path, tool.source.owners)
             }
-            return statement.name == draft.function.name or statement.name in neighbours
+            takes_instance = [parameter.arg for parameter in statement.args.args[:1]] in (["self"], ["cls"])
+            is_beside = holder is not None or takes_instance or not tool.source.is_method
+            return is_beside and statement.name in (draft.function.name, *neighbours)
+        case ast.Expr(value=ast.Name()) | ast.AnnAssign(value=None) if holder is None:
+            return True  # a word of prose that happens to parse
         case ast.If(
             test=ast.Compare(left=ast.Name(id="__name__")) | ast.Compare(comparators=[ast.Name(id="__name__")])
         ):
             return True
         case ast.Expr(value=ast.Call() as call):
-            holder, _, method = dotted_name(call).rpartition(".")
-            is_server = holder in ("mcp", "server", "app") or holder in _servers(draft)
-            return dotted_name(call) == "print" or is_registration(call) or (is_server and method in _SERVING)
+            receiver, _, method = dotted_name(call).rpartition(".")
+            serves = method in _SERVING and receiver in ("mcp", "server", "app", *_servers(draft))
+            return serves or is_registration(call) or dotted_name(call) == "print"
         case ast.Assign(value=ast.Call() as call):
             return is_registration(call)
         case ast.Return():
-            return any(isinstance(shell, Function) and statement in shell.body for shell in draft.shells)
+            return isinstance(holder, Function)
     return False
 
 
@@ -113,6 +121,7 @@ def _stage_props(
     late_tables = {name for one in needed if one.lineno > start for name in names[one].bound}
     rest = {one: names[one] for one in spare if one not in surplus}
     wanted = {one for one in rest if names[one].used & late_tables or _sets_attribute(one, draft.function.name)}
+    wanted.update(one for one in rest if isinstance(one, Definition))
     while more := {one for one in rest if names[one].bound & _used(names, wanted)} - wanted:
         wanted |= more
     return {one for one in rest if one.lineno > start and one not in wanted and not isinstance(one, Import)}

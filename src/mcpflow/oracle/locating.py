@@ -6,7 +6,6 @@ from typing import Any
 
 from attrs import frozen
 
-from mcpflow.datasets.code import Function, definitions
 from mcpflow.datasets.modules import read_module
 from mcpflow.datasets.records import SERVER, Project, Source, Tool
 from mcpflow.errors import DatasetError
@@ -74,17 +73,10 @@ def _ask_server(runtime: Runtime, names: list[str]) -> dict[str, dict[str, Any]]
 
 def _source(project: Project, found: dict[str, Any]) -> Source | str:
     try:
-        code = read_module(project, found["path"]).code
+        module = read_module(project, found["path"])
     except DatasetError as problem:
         return str(problem)
-    for node, owners in definitions(code.tree):
-        if isinstance(node, Function) and (node.name, node.lineno) == (found["function"], found["line"]):
-            outer = [f"{owner.name}.<locals>" if isinstance(owner, Function) else owner.name for owner in owners]
-            return Source(
-                path=found["path"],
-                function=node.name,
-                qualname=".".join([*outer, node.name]),
-                first_line=code.line_of(code.start(node)),
-                last_line=code.line_of(code.end(node)),
-            )
+    for place in module.places:
+        if (place.function.name, place.function.lineno) == (found["function"], found["line"]):
+            return module.source_of(place)
     return f"its function is not in {found['path']} as the file is stored: the server writes that file as it starts"
