@@ -9,6 +9,7 @@ from mcpflow.errors import ConfigError
 from mcpflow.reports.comparison import comparisons_json, render_comparisons
 from mcpflow.results.comparison import compare_runs
 from mcpflow.results.phrases import run_labels
+from mcpflow.results.records import Run
 from mcpflow.results.storage import load
 
 
@@ -19,7 +20,8 @@ def compare(*folders: Path, json: Annotated[bool, Parameter(negative="")] = Fals
         folders: Results folders. One is enough if it holds several models or prompts.
         json: Print JSON instead of text.
     """
-    labels, runs = [], []
+    labels: list[str] = []
+    runs: list[Run] = []
     for folder in folders:
         found = load(folder).runs
         labels += [f"{label} in {folder}" if len(folders) > 1 else label for label in run_labels(found)]

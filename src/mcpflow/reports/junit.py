@@ -32,7 +32,7 @@ def _cases(dataset: DatasetResult, suite: str) -> Iterator[JUnitCase]:
     for number, error in enumerate(dataset.errors, 1):
         yield JUnitCase(name=f"dataset error {number}", classname=suite, status=Status.ERROR, message=error)
     sampled = any(workflow.sample for workflow in dataset.workflows)
-    left_out = {}
+    left_out: dict[tuple[str, str], str] = {}
     for workflow in dataset.workflows:
         classname = f"{suite}.{workflow.workflow_id}"
         sample = f" [sample {workflow.sample}]" if sampled else ""

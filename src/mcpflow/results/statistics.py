@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from functools import lru_cache
 
 from attrs import frozen
 
@@ -67,6 +68,7 @@ def _lower_bound(points: Sequence[tuple[float, float]], padding: float) -> float
     return beta_quantile(_TAIL, centre * size, (1 - centre) * size)
 
 
+@lru_cache(maxsize=1024)  # stages, datasets and reports mostly ask for the same few
 def beta_quantile(probability: float, a: float, b: float) -> float:
     low, high = 0.0, 1.0
     while high - low > 1e-9:
