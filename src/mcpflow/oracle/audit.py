@@ -1,0 +1,242 @@
+"""Measure how far the verdicts on one tool can be trusted, with no model."""
+
+import ast
+import copy
+from collections.abc import Callable, Iterator
+
+from attrs import evolve, frozen
+
+from mcpflow.datasets.records import Tool
+from mcpflow.datasets.splicing import SpliceError, original_source, splice
+from mcpflow.execution.session import ServerStartError
+from mcpflow.oracle.acceptance import one_line
+from mcpflow.oracle.baseline import Baseline
+from mcpflow.oracle.dataset_cases import CASES, checked_cases
+from mcpflow.oracle.differential import try_out
+from mcpflow.oracle.expectations import Expectations, expectations_of, rules_of
+from mcpflow.oracle.guest.instrumenting import WATCHER, Branches
+from mcpflow.oracle.guest.mutants import Function, split_mutants
+from mcpflow.oracle.originals import Original, original_of
+from mcpflow.oracle.playing import NO_FILES, play
+from mcpflow.oracle.weaknesses import unspecified, varying
+from mcpflow.results.records import Status, ToolResult
+
+MAX_MUTANTS = 20
+_MUTANT_SECONDS = 10.0
+_BRANCH_LOG = "_mcpflow_branches.log"
+_RECORDER = f"""
+class {WATCHER}:
+    @staticmethod
+    def branch(number, test):
+        taken = bool(test)
+        with open({_BRANCH_LOG!r}, "a") as log:
+            log.write(f"{{number}} {{taken}}\\n")
+        return taken
+"""
+
+Verdict = Callable[[str], ToolResult]
+"""Takes code for the tool through every per-tool stage."""
+
+
+@frozen(kw_only=True)
+class MissedBranch:
+    line: int
+    condition: str
+
+
+@frozen(kw_only=True)
+class Survivor:
+    """A mutant that every stage passes."""
+
+    line: int
+    original: str
+    mutant: str
+
+
+@frozen(kw_only=True)
+class ToolAudit:
+    name: str
+    path: str = ""
+    original_passes: bool = False
+    problem: str = ""
+    """Why the original does not pass as its own candidate. Nothing more is measured then."""
+    workflow_calls: int = 0
+    cases: int = 0
+    inputs: int = 0
+    """The calls of it that a candidate is judged on."""
+    limit: str = ""
+    """Why those are fewer or blinder than usual."""
+    branches: int = 0
+    missed_branches: tuple[MissedBranch, ...] = ()
+    mutants: int = 0
+    survivors: tuple[Survivor, ...] = ()
+    varies: tuple[str, ...] = ()
+    unspecified: tuple[str, ...] = ()
+    advice: tuple[str, ...] = ()
+
+    @property
+    def branch_coverage(self) -> float | None:
+        return share(self.branches - len(self.missed_branches), self.branches)
+
+    @property
+    def mutants_caught(self) -> float | None:
+        return share(self.mutants - len(self.survivors), self.mutants)
+
+
+@frozen(kw_only=True)
+class WorkflowAudit:
+    dataset: str
+    workflow_id: str
+    tools: tuple[ToolAudit, ...]
+    unsupported: dict[str, str]
+
+
+@frozen(kw_only=True)
+class Audit:
+    workflows: tuple[WorkflowAudit, ...] = ()
+    errors: tuple[str, ...] = ()
+    """One message for each project that could not be audited."""
+
+    @property
+    def tools(self) -> tuple[ToolAudit, ...]:
+        return tuple(tool for workflow in self.workflows for tool in workflow.tools)
+
+    @property
+    def branch_coverage(self) -> float | None:
+        total = sum(tool.branches for tool in self.tools)
+        return share(total - sum(len(tool.missed_branches) for tool in self.tools), total)
+
+    @property
+    def mutants_caught(self) -> float | None:
+        total = sum(tool.mutants for tool in self.tools)
+        return share(total - sum(len(tool.survivors) for tool in self.tools), total)
+
+
+def share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
+def audit_tool(baseline: Baseline, tool: Tool, verdict: Verdict) -> ToolAudit:
+    checked = checked_cases(baseline, tool.name)
+    result = verdict(original_source(baseline.project, tool))
+    found = ToolAudit(
+        name=tool.name,
+        path=tool.source.path,
+        original_passes=result.passed,
+        workflow_calls=sum(call.tool == tool.name for call in baseline.outcome.calls),
+        cases=sum(len(batch.judged) for batch in checked.batches),
+    )
+    rejected = tuple(
+        f"Fix or remove the case {case.id!r}: the original fails it ({case.message}), so it is not used."
+        for case in checked.rejected
+    )
+    if not result.passed:
+        stages = result.stages.items()
+        problem = "; ".join(
+            f"{name}: {one.message}" for name, one in stages if one.status in (Status.FAILED, Status.ERROR)
+        )
+        return evolve(found, problem=problem, advice=(*rejected, _why_it_fails(result)))
+    original, expectations, rules = (
+        original_of(baseline, tool),
+        expectations_of(baseline, tool),
+        rules_of(baseline, tool),
+    )
+    found = evolve(
+        found,
+        inputs=len(expectations.calls_of(tool.name)),
+        limit=expectations.limit,
+        varies=varying(tool.name, expectations),
+        unspecified=unspecified(rules, expectations),
+    )
+    sandbox = baseline.runtime.config.sandbox
+    if not original.parsed:
+        found = evolve(found, limit="its source needs a newer Python than mcpflow runs on, so it was not mutated")
+    else:
+        branches, missed = _coverage(original, expectations)
+        # Each mutant would repeat the workflow's calls to outside services.
+        mutants = [] if sandbox.network and not sandbox.explore_with_network else list(_mutants(original))
+        survivors = [survivor for survivor, code in mutants if _survives(baseline, tool, code, verdict)]
+        survivors.sort(key=lambda survivor: survivor.line)
+        found = evolve(
+            found, branches=branches, missed_branches=missed, mutants=len(mutants), survivors=tuple(survivors)
+        )
+    return evolve(found, advice=(*rejected, *_advice(found)))
+
+
+def _why_it_fails(result: ToolResult) -> str:
+    if result.status is Status.ERROR:
+        return f"No candidate for it can get a verdict. Call it in the workflow, or add a case to {CASES}."
+    return "A right candidate would fail too. If a value changes from run to run, list it under [tool.mcpflow] ignore."
+
+
+def _bare_function(original: Original) -> Function:
+    function = copy.deepcopy(original.function)
+    function.decorator_list = []
+    return function
+
+
+def _coverage(original: Original, expectations: Expectations) -> tuple[int, tuple[MissedBranch, ...]]:
+    """Measured on the very calls that a candidate gets. Entering the function counts as one branch."""
+    baseline, function, branches = original.baseline, _bare_function(original), Branches()
+    branches.rewrite(function)
+    changes = splice(baseline.project, [(original.tool, f"{_RECORDER}\n\n{ast.unparse(function)}")])
+    taken: set[str] = set()
+    for scenario in expectations.scenarios:
+        with play(baseline, expectations.setting, scenario.steps, changes, ignored_files=NO_FILES) as run:
+            list(run)
+            taken.update((run.workspace.changed_files().get(_BRANCH_LOG) or b"").decode().splitlines())
+    missed = [where for (number, way), where in branches.branches.items() if f"{number} {way}" not in taken]
+    return len(branches.branches) + 1, tuple(
+        MissedBranch(line=line, condition=one_line(text, 120)) for line, text in missed
+    )
+
+
+def _mutants(original: Original) -> Iterator[tuple[Survivor, str]]:
+    """The half that the choice of inputs never saw, less any that reads the same as one that it did see."""
+    function = _bare_function(original)
+    guiding, held_out = split_mutants(function, original.baseline.runtime.config.seed)
+    seen = {ast.unparse(function)}
+    for mutant in guiding:
+        with mutant.applied():
+            seen.add(ast.unparse(function))
+    count = 0
+    for mutant in held_out:
+        context = mutant.parent if isinstance(mutant.old, ast.Constant) and _is_short(mutant.parent) else None
+        before = ast.unparse(context or mutant.old)
+        with mutant.applied():
+            code, after = ast.unparse(function), ast.unparse(context or mutant.new)
+        if code not in seen and count < MAX_MUTANTS:
+            seen.add(code)
+            count += 1
+            line = getattr(mutant.old, "lineno", mutant.line)
+            yield Survivor(line=line, original=one_line(before, 100), mutant=one_line(after, 100)), code
+
+
+def _is_short(node: ast.AST) -> bool:
+    return len(ast.unparse(node)) < 80
+
+
+def _survives(baseline: Baseline, tool: Tool, code: str, verdict: Verdict) -> bool:
+    timeout = min(_MUTANT_SECONDS, baseline.runtime.config.e2e_config.execution_timeout)
+    try:
+        # `behavior` alone catches most, and stops at the first difference.
+        if try_out(baseline, tool, splice(baseline.project, [(tool, code)]), timeout=timeout).finding:
+            return False
+    except (ServerStartError, SpliceError):
+        return False
+    return verdict(code).status is not Status.FAILED
+
+
+def _advice(tool: ToolAudit) -> Iterator[str]:
+    if not tool.workflow_calls:
+        yield "Call it in run_workflow.py: as it is, the workflow stage says nothing about it."
+    for branch in tool.missed_branches:
+        yield f"Add a case to {CASES} in which {branch.condition} (line {branch.line})."
+    missed = {branch.line for branch in tool.missed_branches}
+    for survivor in {survivor.line: survivor for survivor in tool.survivors if survivor.line not in missed}.values():
+        yield (
+            f"Add a case to {CASES} whose outcome changes if `{survivor.original}` (line {survivor.line}) "
+            f"becomes `{survivor.mutant}`, unless the two mean the same."
+        )
+    if tool.unspecified:
+        yield "State in its docstring what is listed as unspecified: a candidate must match it, and cannot know it."

@@ -1,0 +1,199 @@
+"""Work out, once for each tool, which calls its candidates get and what they must do in them."""
+
+import hashlib
+import json
+import logging
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from attrs import evolve, frozen
+from cattrs import BaseValidationError
+from cattrs.preconf.json import JsonConverter, make_converter
+
+from mcpflow.datasets.records import Tool
+from mcpflow.errors import DatasetError, StorageError
+from mcpflow.execution.records import Conditions
+from mcpflow.execution.session import ServerStartError
+from mcpflow.locations import cache_dir
+from mcpflow.oracle.baseline import Baseline
+from mcpflow.oracle.choosing import choose, ignored_files
+from mcpflow.oracle.comparison import Rules
+from mcpflow.oracle.judging import Scenario
+from mcpflow.oracle.literals import Literals
+from mcpflow.oracle.originals import Original, original_of
+from mcpflow.oracle.overrides import overrides_of
+from mcpflow.oracle.playing import Observation, Setting, play, usual_conditions
+from mcpflow.oracle.replay import DAY, noon_today, replay_of
+from mcpflow.oracle.steps import Step
+from mcpflow.oracle.tokens import tokens
+from mcpflow.oracle.unsettling import unsettled_sources
+from mcpflow.oracle.variation import Cause, Rerun, learn
+from mcpflow.oracle.wording import Wording
+from mcpflow.textfiles import write_atomically
+
+logger = logging.getLogger("mcpflow")
+
+_LATER = 3600 + 23 * 60 + 17.31
+_ANOTHER_DATE = 403 * DAY + 5 * 3600
+_CHANCE_RUNS = 4
+_TELLS_TIME = re.compile(r"\b(now|utcnow|today|time|time_ns|strftime|localtime|gmtime|ctime)\(")
+_UNSET_CLOCK = re.compile(r"'now'|CURRENT_(DATE|TIME)|st_[mc]time|get[mc]time")
+_DRAWS = re.compile(r"(import|from) (\w+, )*(random|secrets|faker)\b|\.random\b")
+_PYTHON_ERROR = re.compile(r"^Error \w+ tool \S+: ")
+
+
+@frozen(kw_only=True)
+class Expectations:
+    scenarios: tuple[Scenario, ...]
+    limit: str = ""
+    """Why the inputs are fewer or blinder than usual."""
+    day: float | None = None
+    """Noon of the one day that these hold for, where the date matters."""
+    runner_files: dict[str, bytes]
+    hosted: bool
+    clock: float | None
+
+    @property
+    def setting(self) -> Setting:
+        return Setting(files=self.runner_files, hosted=self.hosted, clock=self.clock)
+
+    def calls_of(self, tool: str) -> list[tuple[Step, Observation]]:
+        """The judged calls of one tool, each with what the original does."""
+        pairs = (pair for one in self.scenarios for pair in zip(one.steps, one.expected, strict=True))
+        return [(step, expected) for step, expected in pairs if step.tool == tool and not step.unfair]
+
+
+def expectations_of(baseline: Baseline, tool: Tool) -> Expectations:
+    return baseline.once(("expectations", tool.name), lambda: _cached(original_of(baseline, tool)))
+
+
+def rules_of(baseline: Baseline, tool: Tool) -> Rules:
+    def make() -> Rules:
+        original = original_of(baseline, tool)
+        literals = Literals(original)
+        return Rules(original, literals, Wording(original, literals), overrides_of(baseline))
+
+    return baseline.once(("rules", tool.name), make)
+
+
+def _cached(original: Original) -> Expectations:
+    sandbox = original.baseline.runtime.config.sandbox
+    # What a tool does with a secret or the network is not the dataset's alone, and must not be written down.
+    if sandbox.env or sandbox.network:
+        return _prepare(original)
+    path = cache_dir("oracle") / f"{_key(original)}.json"
+    with suppress(OSError, ValueError, TypeError, BaseValidationError):
+        kept = _converter().loads(path.read_bytes(), Expectations)
+        if kept.day in (None, noon_today()):
+            return evolve(kept, clock=kept.clock and noon_today())
+    expectations = _prepare(original)
+    try:
+        write_atomically(path, _converter().dumps(expectations))
+    except StorageError as problem:
+        logger.debug("The inputs were not cached: %s", problem)
+    return expectations
+
+
+@cache
+def _converter() -> JsonConverter:
+    return make_converter()
+
+
+def _key(original: Original) -> str:
+    runtime = original.baseline.runtime
+    config = runtime.config
+    settings = [config.seed, config.sandbox.mode, config.sandbox.memory_mb, config.e2e_config.execution_timeout]
+    parts = [runtime.project.digest, runtime.key, original.tool.name, settings, _code_digest()]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:40]
+
+
+@cache
+def _code_digest() -> str:
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))).hexdigest()
+
+
+def _prepare(original: Original) -> Expectations:
+    baseline = original.baseline
+    logger.info("%s: choosing inputs for %s", baseline.project.workflow_id, original.tool.name)
+    replay = replay_of(baseline)
+    choice = choose(original, replay)
+    try:
+        scenarios = tuple(
+            _record(original, replay.setting, steps, choice.guided) for steps in choice.scenarios if steps
+        )
+    except ServerStartError as problem:
+        where = baseline.project.root
+        raise DatasetError(f"{where}: the untouched server does not always start ({problem.reason}).") from None
+    dated = any(scenario.variation.dated for scenario in scenarios) or _UNSET_CLOCK.search(original.code)
+    return Expectations(
+        scenarios=scenarios,
+        limit=choice.limit,
+        day=noon_today() if dated or replay.setting.clock is None else None,
+        runner_files=dict(replay.setting.files),
+        hosted=replay.setting.hosted,
+        clock=replay.setting.clock,
+    )
+
+
+def _record(original: Original, setting: Setting, steps: Sequence[Step], guided: bool) -> Scenario:
+    baseline = original.baseline
+
+    def run(conditions: Conditions, changes: Mapping[str, bytes] | None = None) -> tuple[Observation, ...]:
+        ignored = ignored_files(original)
+        with play(baseline, setting, steps, changes, conditions=conditions, ignored_files=ignored) as played:
+            return tuple(played)
+
+    usual = usual_conditions(baseline, setting)
+    first = run(usual)
+    # A generated input that hangs the original, or ends its server, would cost every candidate as much.
+    lost = [
+        step.origin != "workflow" and seen.failure and not seen.refused for step, seen in zip(steps, first, strict=True)
+    ]
+    if any(lost):
+        return _record(original, setting, [step for step, drop in zip(steps, lost, strict=True) if not drop], guided)
+    reruns = []
+    for cause, conditions, changes in _other_conditions(original, usual):
+        shift = (conditions.clock or 0) - (usual.clock or 0)
+        with suppress(ServerStartError):  # a server may refuse to start on another date
+            reruns.append(Rerun(cause, run(conditions, changes), shift))
+    variation = learn([step.tool for step in steps], first, reruns, setting.clock, original.everything)
+    if not guided:
+        steps = [
+            evolve(step, unfair=_is_accident(original, step, seen)) for step, seen in zip(steps, first, strict=True)
+        ]
+    return Scenario(steps=tuple(steps), expected=first, variation=variation)
+
+
+def _other_conditions(original: Original, usual: Conditions) -> Iterator[tuple[Cause, Conditions, dict[str, bytes]]]:
+    """Each run has a folder of its own, too."""
+    seed, clock = usual.random_seed or 0, usual.clock
+    network = original.baseline.runtime.config.sandbox.network
+    yield (
+        "rerun",
+        evolve(usual, random_seed=seed + 1000, clock=clock and clock + _LATER),
+        unsettled_sources(original.baseline),
+    )
+    if clock is not None and _TELLS_TIME.search(original.code):
+        yield "date", evolve(usual, clock=clock + _ANOTHER_DATE), {}
+    if _returns_a_set(original):
+        yield "rerun", evolve(usual, hash_seed=1), {}
+    if network or _DRAWS.search(original.code):
+        for number in range(2, 2 + (1 if network else _CHANCE_RUNS)):
+            yield "chance", evolve(usual, random_seed=seed + 1000 * number), {}
+
+
+def _returns_a_set(original: Original) -> bool:
+    """A set that a library turns into a list is out of reach of `unsettling`, and needs another hash seed."""
+    return "uniqueItems" in json.dumps(original.tool.output_schema) or original.hands_on_a_set()
+
+
+def _is_accident(original: Original, step: Step, seen: Observation) -> bool:
+    """Seen from outside, an error is deliberate if its words are written in the project."""
+    if not seen.failure or step.origin != "generated":
+        return False
+    words = [word for word in tokens(_PYTHON_ERROR.sub("", seen.failure)) if word.isalpha()]
+    written = " ".join(tokens(original.code))
+    return not any(" ".join(words[start : start + 3]) in written for start in range(len(words) - 2))

@@ -1,0 +1,349 @@
+"""Choose, from hundreds of inputs, the few that a candidate is tried on, and chain them into scenarios.
+
+An input is kept if it takes the original a new way or exposes one of its mutants, and so is a spread of the rest.
+Each is tried from the state that the scenario has reached, and one that changes the state is followed by the calls
+that show the change.
+"""
+
+from __future__ import annotations
+
+import ast
+import importlib
+import random
+import types
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .bench import Bench
+from .hints import edits_towards
+from .instrumenting import Decisions
+from .mutants import find_function, split_mutants
+from .trees import fingerprint, leaves, replaced
+from .watching import Goal, Watcher
+
+Step = dict[str, Any]
+"""`tool`, `arguments`, and perhaps `gives`, `origin`, `kind`, `doubtful` and `unfair`."""
+
+MAX_MUTANTS = 40
+MAX_TRIALS = 900
+MAX_DERIVED = 260
+MAX_GENERATED_STEPS = 80
+MAX_RESULT_CHARS = 100_000
+MAX_SLEEP = 3.0
+SPREAD = 24
+CHANGING_SPREAD = 6
+_MAX_STOPS = 6
+_GLANCE = 40
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One call of the original, after which its state was put back."""
+
+    text: str | None
+    lines: set[int]
+    branches: set[Goal]
+    details: set[Goal]
+    pairs: list[tuple[Goal, Any, Any]]
+    fair: bool
+    """Whether a right candidate must do the same: the original ran, or refused on purpose."""
+    changes_memory: bool
+    changes_files: bool
+    slept: float
+
+    @property
+    def changes_state(self) -> bool:
+        return self.changes_memory or self.changes_files
+
+
+def main(payload: dict[str, Any], emit: Callable[[Any], None]) -> None:
+    search = Search(payload)
+    workflow, cases = payload["workflow"], payload["cases"]
+    if not search.reproduces(workflow):
+        return
+    scenarios = [search.scenario(workflow, first=True)]
+    for base in ([workflow, workflow] if search.stateful else []) + cases:
+        scenarios.append(search.scenario(base, first=False))
+    emit([scenario for scenario in scenarios if scenario])
+
+
+class Search:
+    def __init__(self, payload: dict[str, Any]) -> None:
+        self.tool: str = payload["tool"]
+        self.inputs: list[Step] = payload["inputs"]
+        self.others: list[Step] = payload["others"]
+        self.workflow: list[Step] = payload["workflow"]
+        self.random = random.Random(payload["seed"])
+        self.bench = Bench(payload["clock"], payload["ignored_files"])
+        self.watcher = Watcher(self.bench.root, payload["docstring"])
+        self.reached: set[Goal] = set()
+        self.results: set[str | None] = set()
+        self.kinds: Counter[str] = Counter()
+        self.chain: list[Step] = []
+        self.stateful = False
+        self.trials = self.derived = self.generated = self.gains = self.last_gain = 0
+        self.slept = 0.0
+        self._compile(payload)
+        self.start = self.state = self.bench.save()
+
+    def _compile(self, payload: dict[str, Any]) -> None:
+        source = Path(payload["path"]).read_bytes()
+        tree = ast.parse(source)
+        function = find_function(tree, payload["function"], payload["first_line"])
+        statement = next(node for node in tree.body if node.lineno <= function.lineno <= (node.end_lineno or 0))
+        self.bench.survey(payload["path"], function, self.watcher)
+        if self.bench.compile(statement) is None:
+            self._import_late_modules()
+            self.bench.survey(payload["path"], function, self.watcher)
+        self.mutants: list[tuple[int, types.CodeType]] = []
+        for mutant in split_mutants(function, payload["seed"])[0][:MAX_MUTANTS]:
+            with mutant.applied():
+                if code := self.bench.compile(statement):
+                    self.mutants.append((mutant.line, code))
+        Decisions().rewrite(function)
+        if (original := self.bench.compile(statement)) is None:
+            raise LookupError(f"{payload['function']} is not among the functions of the loaded server")
+        self.original = original
+        self.bench.use(original)
+
+    def _import_late_modules(self) -> None:
+        """A wrapper may import its implementation only when it is called."""
+        before, state = self.bench.modules(), self.bench.save()
+        for step in self.inputs[:1]:
+            self.bench.call(step, 0)
+        self.bench.restore(state)
+        for name, module in self.bench.modules().items():
+            if name not in before:
+                importlib.reload(module)
+
+    def reproduces(self, workflow: list[Step]) -> bool:
+        """Whether the tools work in this process as they do behind the wire."""
+        same = all((self.bench.call(step, seed) is None) == step["raised"] for seed, step in enumerate(workflow))
+        self.bench.restore(self.start)
+        self.bench.cpu_limit = 0.5
+        return same
+
+    def scenario(self, base: list[Step], *, first: bool) -> list[Step]:
+        """The calls of `base` with inputs in between. The first scenario leaves their course as it is."""
+        self.bench.restore(self.start)
+        self.state, self.chain, self.last_gain = self.start, [], 0
+        self.trials, self.derived = self.trials // 2, self.derived // 2
+        own = [index for index, step in enumerate(base) if step["tool"] == self.tool]
+        stops, fresh = 0, True
+        for index, step in enumerate(base):
+            close = index in own or (first and index == 0)
+            if fresh and close and stops < _MAX_STOPS and base is self.workflow:
+                stops, fresh = stops + 1, False
+                self._visit(self.inputs if index in own[:1] else self.inputs[:_GLANCE], may_change=not first)
+            if index in own:
+                trial = self._try(step)
+                self._gains(step, trial, [step])
+                step = {**step, "unfair": not trial.fair and trial.text is None}
+            fresh |= self._commit([step])
+        if fresh or self.stateful:
+            self._visit(self.inputs, may_change=True)
+        if not first:
+            return self.chain[: self.last_gain]
+        self._spread()
+        self._stir()
+        self._commit([observer for observer in self._observers({}) if not self._try(observer).changes_state][:3])
+        return self.chain
+
+    def _try(self, step: Step) -> Trial:
+        watcher, slept = self.watcher, self.bench.slept
+        watcher.reset()
+        text = self.bench.call(step, len(self.chain))
+        answered = watcher.refused if text is None else len(text) < MAX_RESULT_CHARS
+        changes_files = self.bench.files.save() != self.state.files
+        return Trial(
+            text=text,
+            lines=watcher.lines,
+            branches=watcher.branches,
+            details=watcher.details,
+            pairs=watcher.pairs,
+            fair=bool(watcher.lines) and answered and not watcher.crashed and not watcher.fragile,
+            changes_files=changes_files,
+            changes_memory=self.bench.restore(self.state),
+            slept=self.bench.slept - slept,
+        )
+
+    def _play(self, steps: list[Step]) -> list[Any]:
+        """All that a verdict would see of some steps, from the current state."""
+        self.watcher.reset()
+        seen: list[Any] = [self.bench.call(step, len(self.chain) + place) for place, step in enumerate(steps)]
+        seen.append(self.bench.files.save())
+        self.bench.restore(self.state)
+        return seen
+
+    def _commit(self, steps: list[Step]) -> bool:
+        """Add steps to the scenario, and say whether they changed the state."""
+        self.watcher.reset()
+        for step in steps:
+            self.bench.call(step, len(self.chain))
+            self.chain.append(step)
+        after = self.bench.save()
+        changed = self.bench.restore(self.state) or after.files != self.state.files
+        if not changed and steps:
+            self.chain[-len(steps) :] = [{**step, "changes_state": False} for step in steps]
+        self.bench.restore(after)
+        self.state = after
+        return changed
+
+    def _visit(self, inputs: list[Step], *, may_change: bool) -> None:
+        """Try inputs, and those that they lead to, from the current state. Doubtful ones come last."""
+        waiting = deque((step, 0) for step in inputs if not step.get("doubtful"))
+        doubtful = deque((step, 2) for step in inputs if step.get("doubtful"))
+        tried: set[str] = set()
+        followed: Counter[Goal] = Counter()
+        while (waiting or doubtful) and self.trials < MAX_TRIALS:
+            step, depth = (waiting or doubtful).popleft()
+            if (key := fingerprint(step["arguments"])) in tried:
+                continue
+            tried.add(key)
+            self.trials += 1
+            trial = self._try(step)
+            if depth < 2 and self.derived < MAX_DERIVED:
+                waiting.extendleft((derived, depth + 1) for derived in self._derive(step, trial, followed)[::-1])
+            self.stateful |= trial.fair and trial.changes_state
+            if trial.fair and (may_change or not trial.changes_state) and self._consider(step, trial):
+                followed.clear()
+
+    def _derive(self, step: Step, trial: Trial, followed: Counter[Goal]) -> list[Step]:
+        found: dict[str, Step] = {}
+        for site, left, right in trial.pairs:
+            # A comparison with something new is worth following, and the same one over again is not.
+            against = (*site, right if isinstance(right, (str, int, float)) else None)
+            constant = (*site, "left", left if isinstance(left, (str, int, float)) else None)
+            if followed[site] >= 12 or (followed[site] >= 2 and (followed[against] or followed[constant])):
+                continue
+            followed.update([site, against, constant])
+            for trail, value in edits_towards(step["arguments"], left, right):
+                arguments = replaced(step["arguments"], trail, self.bench.bindings.recorded(value))
+                found[fingerprint(arguments)] = {**step, "arguments": arguments, "kind": "boundary"}
+        chosen = list(found.values())[:48]
+        self.derived += len(chosen)
+        return chosen
+
+    def _consider(self, step: Step, trial: Trial, *, spread: bool = False) -> bool:
+        """Keep an input if it is worth its time, and say whether that changed the state."""
+        if self.generated >= MAX_GENERATED_STEPS and trial.branches <= self.reached:
+            return False
+        if self.slept + trial.slept > MAX_SLEEP:
+            return False
+        episode = [step if trial.changes_state else {**step, "gives": []}]
+        if trial.changes_memory:
+            episode += self._witnesses(episode[0])
+        if not self._gains(step, trial, episode) and not spread:
+            return False
+        self.generated += len(episode)
+        self.slept += trial.slept
+        self.results.add(trial.text)
+        self.kinds[step["kind"]] += 1
+        changed = self._commit(episode)
+        if changed:
+            self._replenish(step, trial)
+        return changed
+
+    def _gains(self, step: Step, trial: Trial, episode: list[Step]) -> bool:
+        new = (trial.branches if step.get("doubtful") else trial.branches | trial.details) - self.reached
+        # A cleaning step shows what the author had in mind, which settles a doubt about case and spaces.
+        if step.get("kind") == "restyled":
+            new |= {goal for goal in trial.details - self.reached if goal[2:] == (True,)}
+        killed = 0 if step.get("doubtful") or not trial.fair else self._kill(trial, episode)
+        if not (new or killed):
+            return False
+        self.reached |= trial.branches | trial.details
+        self.last_gain = len(self.chain) + len(episode)
+        return True
+
+    def _kill(self, trial: Trial, episode: list[Step]) -> int:
+        suspects = [mutant for mutant in self.mutants if mutant[0] in trial.lines]
+        if not suspects:
+            return 0
+        expected = self._play(episode) if trial.changes_state else [trial.text, self.state.files]
+        killed = []
+        for mutant in suspects:
+            self.bench.use(mutant[1])
+            if self._play(episode) != expected:
+                killed.append(mutant)
+        self.bench.use(self.original)
+        if not killed or self._play(episode) != expected:  # the original does not even agree with itself
+            return 0
+        self.mutants = [mutant for mutant in self.mutants if mutant not in killed]
+        return len(killed)
+
+    def _observers(self, arguments: dict[str, Any]) -> list[Step]:
+        """One workflow call of each other tool, about the same things as these arguments where it can be."""
+        about = {trail[-1]: leaf for trail, leaf in leaves(arguments) if trail}
+        found: dict[str, Step] = {}
+        for step in self.workflow[::-1]:
+            if step["tool"] != self.tool and not step["raised"]:
+                shared = {name: about[name] for name in step["arguments"] if name in about}
+                observer = {"tool": step["tool"], "arguments": {**step["arguments"], **shared}, "origin": "follow-up"}
+                found.setdefault(step["tool"], observer)
+        return list(found.values())
+
+    def _witnesses(self, step: Step) -> list[Step]:
+        """Calls whose results depend on what a step did in memory."""
+        again = {"tool": self.tool, "arguments": step["arguments"], "origin": "follow-up"}
+        passive, active = [], []
+        for observer in [*self._observers(step["arguments"])[:6], again]:
+            before, after = self._try(observer), self._play([step, observer])[1]
+            if after != before.text and not self.watcher.crashed and not self.watcher.fragile:
+                (active if before.changes_state else passive).append(observer)
+        return passive[:2] or active[:1]
+
+    def _replenish(self, step: Step, trial: Trial) -> None:
+        """If an input used up what it worked on, repeat the workflow's call that made that."""
+        if self._try(step).branches == trial.branches:
+            return
+        used = [leaf for _, leaf in leaves(step["arguments"])]
+        for maker in self.workflow:
+            if maker["tool"] != self.tool and any(link["value"] in used for link in maker["gives"]):
+                self._commit([step] if self._try(step).fair else [])
+                self._commit([{**maker, "origin": "follow-up"}])
+                self.generated += 2
+                return
+
+    def _spread(self) -> None:
+        """Fill up with inputs of every kind: a candidate's faults are not only those of the mutants."""
+        waiting = [step for step in self.inputs if not step.get("doubtful") and step["origin"] != "case"]
+        self.random.shuffle(waiting)
+        places: Counter[str] = Counter(self.kinds)
+        ranked = []
+        for step in waiting:
+            places[step["kind"]] += 1
+            ranked.append((places[step["kind"]] / (4 if step["kind"] == "mixed" else 1), len(ranked), step))
+        cases = [step for step in self.inputs if step["origin"] == "case"]
+        kept = changing = 0
+        for step in cases + [step for _, _, step in sorted(ranked)]:
+            if kept >= SPREAD + len(cases):
+                break
+            trial = self._try(step)
+            wanted = step["origin"] == "case" or trial.text not in self.results or not self.kinds[step["kind"]]
+            if trial.fair and wanted and (changing < CHANGING_SPREAD + len(cases) or not self.kinds[step["kind"]]):
+                kept += 1
+                changing += self._consider(step, trial, spread=True)
+
+    def _stir(self) -> None:
+        """Let the other tools change the state in ways that the workflow does not, where this tool notices."""
+        noticed = 0
+        for other in self.others:
+            if noticed >= CHANGING_SPREAD or not self.inputs:
+                break
+            trial = self._try(other)
+            if trial.text is None or not trial.changes_state or trial.slept:
+                continue
+            about = {trail[-1]: leaf for trail, leaf in leaves(other["arguments"]) if trail}
+            usual = self.inputs[0]
+            step = {**usual, "arguments": {key: about.get(key, value) for key, value in usual["arguments"].items()}}
+            before = self._try(step)
+            if not before.changes_state and self._play([other, step])[1] != before.text:
+                noticed += 1
+                self._commit([other])
+                if (trial := self._try(step)).fair:
+                    self._consider(step, trial, spread=True)
+                self._visit(self.inputs[: _GLANCE // 2], may_change=False)

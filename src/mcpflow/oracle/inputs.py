@@ -1,0 +1,209 @@
+"""Make several hundred plausible inputs for a tool, the plainest first. The same seed gives the same inputs."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import zip_longest
+from typing import Any
+
+from attrs import evolve
+
+from mcpflow.datasets.records import Tool
+from mcpflow.oracle.guest.trees import Trail, fingerprint, name_of, parts, replaced
+from mcpflow.oracle.originals import Original
+from mcpflow.oracle.replay import Replay
+from mcpflow.oracle.steps import Step
+from mcpflow.oracle.variants import Variant, Variants
+from mcpflow.oracle.vocabulary import Vocabulary
+
+MAX_SINGLE_CHANGES = 220
+MIXED = 60
+_MAX_SEEDS = 6
+_MAX_PLACES = 40
+_LARGE = 600
+_BLANKS: dict[str, Any] = {"string": "sample", "integer": 3, "number": 2.5, "boolean": True, "object": {}}
+_USUAL = ("seen", "random", "near", "choice", "small", "constant", "shorter", "fresh", "ties")
+
+
+class Inputs:
+    def __init__(self, original: Original, replay: Replay, cases: Sequence[Step]) -> None:
+        """`cases` holds the calls that the dataset's cases make of this tool."""
+        self._tool = original.tool
+        self._replay = replay
+        self._cases = cases
+        self._chance = random.Random(original.baseline.runtime.config.seed)
+        seen = [step.arguments for step in (*replay.steps, *cases)]
+        linked = {link["value"] for step in replay.steps for link in step.gives}
+        # A result that holds fresh ids or times would make the inputs differ from run to run.
+        results = [_steady(observation.value, original.everything) for observation in replay.observations]
+        self._vocabulary = Vocabulary(original, [*seen, *results])
+        self._variants = Variants(original, self._vocabulary, self._chance, linked)
+
+    def for_tool(self) -> list[Step]:
+        tool = self._tool
+        called = [step for step in self._replay.steps if step.tool == tool.name]
+        given = _distinct([*(evolve(step, origin="generated", kind="repeated") for step in called), *self._cases])
+        usable = sorted(given, key=lambda step: step.raised)[:_MAX_SEEDS]
+        seeds = usable if any(not step.raised for step in usable) else [*self._from_schema(), *usable]
+        seeds = _distinct([*map(_smaller, seeds[:1]), *seeds])
+        changes = [self._changes(seed, tool.input_schema) for seed in seeds]
+        singles = [
+            [_changed(seed, [change]) for change in _in_turn(found)] for seed, found in zip(seeds, changes, strict=True)
+        ]
+        # The first seed is gone through in depth, and the others share what is left.
+        first = _distinct(singles[0])[: MAX_SINGLE_CHANGES * 2 // 3] if singles else []
+        chosen = _distinct([*first, *_in_turn(singles[1:]), *_in_turn(singles[:1])])[:MAX_SINGLE_CHANGES]
+        mixed = [self._mixed(*pair) for pair in self._chance.choices(list(zip(seeds, changes, strict=True)), k=MIXED)]
+        return _distinct([*given, *seeds, *chosen, *mixed])
+
+    def for_other_tools(self, tools: dict[str, Tool]) -> list[Step]:
+        """Calls that may bring about states which the workflow does not reach."""
+        groups = []
+        for step in _distinct([step for step in self._replay.steps if step.tool != self._tool.name]):
+            if step.tool in tools and not step.raised:
+                changes = self._changes(step, tools[step.tool].input_schema)
+                groups.append([evolve(self._mixed(step, changes), origin="follow-up", gives=()) for _ in range(4)])
+        return _in_turn(groups)[:30]
+
+    def _from_schema(self) -> list[Step]:
+        """For a tool that nothing calls: its required parameters, with values that the project uses for them."""
+        schema = self._tool.input_schema
+        arguments = {
+            name: self._example(_resolved(part, schema), name, schema)
+            for name, part in schema.get("properties", {}).items()
+            if name in schema.get("required", ())
+        }
+        return [Step(tool=self._tool.name, arguments=arguments, origin="generated", kind="repeated")]
+
+    def _example(self, schema: dict[str, Any], name: str, root: dict[str, Any], depth: int = 0) -> Any:
+        kind = schema.get("type", "string")
+        if choices := schema.get("enum") or schema.get("examples") or ([schema["const"]] if "const" in schema else []):
+            return choices[0]
+        passed = (step.arguments[name] for step in self._replay.steps if name in step.arguments)
+        if (known := next(passed, None)) is not None and isinstance(known, list) == (kind == "array"):
+            return known
+        if kind == "array":
+            item = _resolved(schema.get("items"), root)
+            return [self._example(item, name, root, depth + 1)] if depth < 4 else []
+        if kind == "object" and depth < 4:
+            fields = schema.get("properties", {}).items()
+            return {key: self._example(_resolved(part, root), key, root, depth + 1) for key, part in fields}
+        blank = _BLANKS.get(kind) if isinstance(kind, str) else None
+        if kind == "string" and ("date" in name.lower() or schema.get("format") == "date"):
+            blank = "2026-03-16"
+        return next(iter(self._vocabulary.named(name, blank)), schema.get("minimum", blank))
+
+    def _changes(self, seed: Step, schema: dict[str, Any]) -> list[list[tuple[Trail, Variant]]]:
+        """For each part of the arguments, the other values that it could have."""
+        arguments = dict(seed.arguments)
+        groups: dict[Trail, list[tuple[Trail, Variant]]] = {}
+        for name, written in schema.get("properties", {}).items():
+            part = _resolved(written, schema)
+            if name not in arguments:
+                default = part.get("default")
+                arguments[name] = self._example(part, name, schema) if default is None else default
+                groups[name,] = [((name,), Variant(arguments[name], "choice"))]
+            elif name not in schema.get("required", ()):
+                groups[name,] = [((name,), Variant(_LEFT_OUT, "default"))]
+        places = [(trail, part) for trail, part in parts(arguments) if trail and not _far_down_a_list(trail)]
+        for trail, part in sorted(places, key=lambda place: len(place[0]))[:_MAX_PLACES]:
+            if trail[0] in seed.arguments or len(trail) == 1:
+                described = _schema_at(schema, trail)
+                variants = [*self._variants.of(part, name_of(trail), described), *self._added(part, described, schema)]
+                unlike = [variant for variant in variants if fingerprint(variant.value) != fingerprint(part)]
+                groups.setdefault(trail, []).extend((trail, variant) for variant in _by_kind(unlike))
+            if trail[-1] is None:
+                groups[trail].append((trail[:-1], Variant("not JSON", "unknown")))
+        return [group for group in groups.values() if group]
+
+    def _added(self, value: Any, schema: dict[str, Any], root: dict[str, Any]) -> Iterator[Variant]:
+        """An object with one more of the fields that its schema allows."""
+        for key, written in schema.get("properties", {}).items() if isinstance(value, dict) else ():
+            if key not in value:
+                part = _resolved(written, root)
+                example = self._example(part, key, root)
+                others = [variant.value for variant in self._variants.of(example, key, part) if variant.kind in _USUAL]
+                yield from (Variant({**value, key: item}, "choice") for item in [example, *others[:4]])
+
+    def _mixed(self, seed: Step, changes: list[list[tuple[Trail, Variant]]]) -> Step:
+        """Several parts changed at once, mostly to ordinary values."""
+        chosen = []
+        for group in self._chance.sample(changes, min(len(changes), self._chance.choice((2, 2, 3, 5)))):
+            plain = [change for change in group if not change[1].doubtful]
+            usual = [change for change in plain if change[1].kind in _USUAL]
+            if pool := usual if usual and self._chance.random() < 0.75 else plain:
+                chosen.append(self._chance.choice(pool))
+        return evolve(_changed(seed, chosen), kind="mixed")
+
+
+_LEFT_OUT = object()
+
+
+def _changed(seed: Step, changes: Sequence[tuple[Trail, Variant]]) -> Step:
+    arguments = seed.arguments
+    for trail, variant in sorted(changes, key=lambda change: -len(change[0])):
+        with suppress(LookupError, TypeError, ValueError):  # another change has taken this part away
+            arguments = replaced(arguments, trail, variant.value)
+    return evolve(
+        seed,
+        arguments={name: value for name, value in arguments.items() if value is not _LEFT_OUT},
+        origin="generated",
+        raised=False,
+        kind=changes[0][1].kind if changes else "repeated",
+        doubtful=any(variant.doubtful for _, variant in changes),
+    )
+
+
+def _smaller(seed: Step) -> Step:
+    """A large input with its lists cut short, so that a failure is easy to read."""
+    if len(fingerprint(seed.arguments)) < _LARGE:
+        return seed
+    lists = [(trail, part) for trail, part in parts(seed.arguments) if isinstance(part, list) and len(part) > 2]
+    return _changed(seed, [(trail, Variant(part[:2], "shorter")) for trail, part in lists])
+
+
+def _steady(value: Any, written: str) -> Any:
+    return [{name_of(trail): part} for trail, part in parts(value) if isinstance(part, str) and part in written]
+
+
+def _far_down_a_list(trail: Trail) -> bool:
+    return any(isinstance(key, int) and key > 1 for key in trail)
+
+
+def _by_kind(variants: Sequence[Variant]) -> list[Variant]:
+    kinds: dict[str, list[Variant]] = {}
+    for variant in variants:
+        kinds.setdefault(variant.kind, []).append(variant)
+    return _in_turn(list(kinds.values()))
+
+
+def _in_turn(groups: Sequence[Sequence[Any]]) -> list[Any]:
+    """The first of each group, then the second of each, and so on."""
+    return [item for row in zip_longest(*groups) for item in row if item is not None]
+
+
+def _distinct(steps: Sequence[Step]) -> list[Step]:
+    found: dict[str, Step] = {}
+    for step in steps:
+        found.setdefault(fingerprint([step.tool, step.arguments]), step)
+    return list(found.values())
+
+
+def _resolved(schema: Any, root: dict[str, Any], depth: int = 0) -> dict[str, Any]:
+    """A schema with its reference followed, and without the alternative of null."""
+    if not isinstance(schema, dict) or depth > 8:
+        return {}
+    if isinstance(reference := schema.get("$ref"), str):
+        inner = root.get("$defs", {}).get(reference.rpartition("/")[2])
+    else:
+        options = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf") or ()
+        inner = next((option for option in options if option != {"type": "null"}), None)
+    return schema if inner is None else _resolved(inner, root, depth + 1) | schema
+
+
+def _schema_at(root: dict[str, Any], trail: Trail) -> dict[str, Any]:
+    schema = root
+    for key in trail:
+        inner = schema.get("properties", {}).get(key, schema.get("additionalProperties"))
+        schema = {} if key is None else _resolved(schema.get("items") if isinstance(key, int) else inner, root)
+    return schema

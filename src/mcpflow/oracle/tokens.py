@@ -1,0 +1,62 @@
+"""Take text apart into the pieces that are compared: moments, codes, numbers and words."""
+
+import datetime
+import re
+
+_MOMENT = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d| UTC)?)?"
+_TIME_OF_DAY = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?"
+_CHUNK = re.compile(rf"(?:{_MOMENT}|{_TIME_OF_DAY})(?![\w-])|\w+(?:[.-]\w+)*")
+_NUMBER = r"(?:(?<![\w.)-])-[$€£]?)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:e[+-]\d\d?)?"
+_EMOJI = "[\u2190-\u21ff\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff]"
+TOKEN = re.compile(rf"(?P<number>{_NUMBER})|[^\W\d_]+|{_EMOJI}")
+
+
+def chunks(text: str) -> list[str]:
+    """The pieces that change as a whole between runs: a timestamp, an id, a file name, a word."""
+    return _CHUNK.findall(text)
+
+
+def tokens(text: str) -> list[str]:
+    """Numbers, words and emoji, in lower case."""
+    return [match[0].casefold() for match in TOKEN.finditer(text)]
+
+
+def is_code(chunk: str) -> bool:
+    """Whether a chunk looks like an id, a hash or a stamped name, and not like a word or an amount."""
+    if re.fullmatch(r"\d{1,5}|\d{1,8}\.\d+\w{0,2}", chunk):
+        return False
+    return len(chunk) >= 4 and bool(re.search(r"\d|(?<![a-zA-Z])[a-fA-F]{6,}$|[a-z][A-Z]\w*[a-z][A-Z]|\w{12}", chunk))
+
+
+def is_time_of_day(chunk: str) -> bool:
+    return bool(re.fullmatch(_TIME_OF_DAY, chunk))
+
+
+def moment(text: str) -> float | None:
+    """The Unix time that an ISO date or timestamp names. One without a zone is taken as UTC."""
+    if not re.fullmatch(_MOMENT, text):
+        return None
+    try:
+        parsed = datetime.datetime.fromisoformat(text.removesuffix(" UTC"))
+        return (parsed if parsed.tzinfo else parsed.replace(tzinfo=datetime.UTC)).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+def amount(token: str) -> float | None:
+    """The value of a number token."""
+    try:
+        return float(re.sub("[,$€£]", "", token)) if token[-1].isdigit() else None
+    except ValueError:
+        return None
+
+
+def same_amount(expected: str, actual: str) -> bool:
+    """Whether two number tokens may be one value in two formats, such as 1,234.50 and 1234.5."""
+    wanted, given = amount(expected), amount(actual)
+    if wanted is None or given is None:
+        return False
+    places = [len(token.partition(".")[2]) for token in (expected, actual)]
+    if min(places) == 0 or places[0] == places[1]:
+        return abs(wanted - given) <= 1e-9 * abs(wanted) * (max(places) > 0)
+    return bool(abs(wanted - given) <= 0.5000001 * 10 ** -min(places))

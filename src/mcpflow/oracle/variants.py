@@ -1,0 +1,185 @@
+"""Other values that could stand where one value stands. Each keeps its type and, mostly, its meaning."""
+
+import ast
+import datetime
+import random
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from mcpflow.oracle.guest.links import ROOT, names_an_id
+from mcpflow.oracle.guest.trees import is_number
+from mcpflow.oracle.originals import Original
+from mcpflow.oracle.tokens import moment
+from mcpflow.oracle.vocabulary import Vocabulary
+
+_COUNT = re.compile(r"(?i)limit|top|count|size|max|min|page|offset|num|length|width|depth|days|index|^[nk]$")
+_ADDRESS = re.compile(r"[a-z][a-z\d+.-]*://[^/\s]*|localhost\S*|\d+(\.\d+){3}(:\d+)?")
+_PATH = re.compile(rf"({ROOT}/)?[\w./-]*\.[a-z]\w{{0,5}}|({ROOT}|[\w.-]*)(/[\w.-]*)+")
+_DAYS = ("{}-01-31", "{}-02-28", "{}-03-01", "{}-12-31", "{}-01-01", "2028-02-29")
+_TEXTS = (
+    ("repeats", "Beta alpha beta gamma ALPHA delta, beta. Gamma!"),
+    ("punctuation", 'It\'s a well-known "fact": snake_case, A&B <i> (50%) - 3.5 or 12?'),
+    ("spaces", "one  two\tthree\n\nfour five\n"),
+    ("unicode", "Straße İzmir Café cafe\u0301 ΟΔΟΣ ﬁne Ｆｕｌｌ 東京\u00a0١٢ 😀"),
+)
+
+
+class Variant(NamedTuple):
+    value: Any
+    kind: str
+    doubtful: bool = False
+    """The prompt is silent on such a value, and right implementations may treat it differently."""
+
+
+class Variants:
+    def __init__(self, original: Original, vocabulary: Vocabulary, chance: random.Random, linked: set[Any]) -> None:
+        """`linked` holds the ids that earlier calls give out."""
+        self._says = original.says
+        self._vocabulary = vocabulary
+        self._chance = chance
+        self._linked = linked
+        slices = (node for node in original.body() if isinstance(node, ast.Slice))
+        self._slice_bounds = {name.id for node in slices for name in ast.walk(node) if isinstance(name, ast.Name)}
+
+    def of(self, value: Any, name: str, schema: dict[str, Any]) -> Iterator[Variant]:
+        if "enum" in schema:
+            yield from (Variant(choice, "choice") for choice in schema["enum"])
+        elif isinstance(value, bool):
+            yield Variant(not value, "choice")
+        elif is_number(value):
+            yield from self._numbers(value, name, schema)
+        elif isinstance(value, str):
+            yield from self._texts(value, name, optional="default" in schema)
+        elif isinstance(value, list):
+            yield from self._lists(value, name)
+        elif isinstance(value, dict):
+            unstated = not self._says(r"missing|absent|omit|optional|lacks?\b|without|if (present|given)|default")
+            for key in list(value)[:10]:
+                yield Variant({other: item for other, item in value.items() if other != key}, "key left out", unstated)
+            yield Variant({}, "empty", not self._says("empty"))
+
+    def _numbers(self, value: float, name: str, schema: dict[str, Any]) -> Iterator[Variant]:
+        whole = schema.get("type") == "integer" or (schema.get("type") != "number" and isinstance(value, int))
+        chance, size = self._chance, min(abs(value), 10**6) or 10
+        yield from (Variant(other, "seen") for other in self._vocabulary.named(name, value)[:6])
+        if whole and names_an_id(name):
+            yield from (Variant(other, "unknown") for other in (value + 1, 987_654, 0))
+            return
+        yield Variant(0, "zero")
+        yield from (Variant(number, "small") for number in (1, 2, 3, 7))
+        for edge in [*self._vocabulary.numbers, *(schema[key] for key in ("minimum", "maximum") if key in schema)]:
+            near = [int(edge) + step for step in (0, 1, -1)] if whole else [edge]
+            yield from (Variant(number, "constant") for number in near)
+        if whole:
+            yield from (Variant(int(value) + step, "near") for step in (1, -1) if value + step > 0 or value < 0)
+            yield from (Variant(chance.randint(1, int(size * scale) + 9), "random") for scale in (1, 1, 2, 3, 12))
+            yield from (Variant(int(size) * factor, "large") for factor in (2, 10, 25))
+        else:
+            yield from (Variant(number, "fraction") for number in (0.5, 2.5, 0.125, 0.004))
+            scales = ((1, 1), (1, 2), (2, 2), (3, 3), (12, 4))
+            yield from (Variant(round(chance.uniform(0, size * scale), places), "random") for scale, places in scales)
+            yield Variant(round(size * 100 + 0.37, 2), "large")
+        counts = whole and (name in self._slice_bounds or bool(_COUNT.search(name)))
+        unstated = counts and value >= 0 and not self._says(r"negative|positive|<=? ?[01]\b|(below|least|than) [01]\b")
+        yield from (Variant(number, "negative", unstated) for number in (-1, -int(size) - 2 if whole else -size - 0.75))
+
+    def _texts(self, value: str, name: str, *, optional: bool) -> Iterator[Variant]:
+        known = dict.fromkeys([*self._vocabulary.named(name, value)[:8], *self._vocabulary.siblings(value)[:10]])
+        if _ADDRESS.match(value):
+            yield from self._addresses(value, list(known))
+        elif (
+            _PATH.fullmatch(value) and ("/" in value or re.search("(?i)file|path", name)) and re.search("[a-z]", value)
+        ):
+            yield from self._paths(value)
+        elif value in self._linked:
+            yield from (Variant(other, "seen") for other in known if other in self._linked)
+            yield Variant(re.sub(r"[\da-f]", "0", value) if re.search(r"\d", value) else "nosuchid", "unknown")
+        elif moment(value) is not None:
+            yield from (Variant(other, "seen") for other in known if moment(other) is not None)
+            yield from self._moments(value)
+        else:
+            yield from (Variant(other, "seen") for other in known if not _ADDRESS.match(other) and other[:1] != "/")
+            yield from self._words(value)
+            yield Variant("", "empty", optional and not self._says("empty|blank"))
+
+    def _addresses(self, value: str, known: list[str]) -> Iterator[Variant]:
+        """A generated input never names a host or a port that the project does not name."""
+        yield from (Variant(other, "seen") for other in known)
+        if "://" in value:
+            yield Variant(f"{value.rstrip('/')}/nothing-here", "unknown")
+
+    def _paths(self, value: str) -> Iterator[Variant]:
+        """Other files of the project, and a new name beside this one: nothing that leads out of the folder."""
+        path = PurePosixPath(value)
+        prefix = f"{ROOT}/" if value.startswith(ROOT) else ""
+        alike = [file for file in self._vocabulary.files if path.suffix and file.endswith(path.suffix) and "/" in file]
+        for file in alike[:6]:
+            yield Variant(prefix + file if "/" in value else PurePosixPath(file).name, "seen")
+        if path.name not in ("", "..", ROOT):
+            yield Variant(str(path.with_name(f"other{path.suffix}")), "unknown")
+
+    def _moments(self, value: str) -> Iterator[Variant]:
+        day, rest = datetime.date.fromisoformat(value[:10]), value[10:]
+        if 1000 < day.year < 9000:
+            for days in (1, -1, 2, 3, 4, 5, 7, 14, 30, -31, 45, 366, -400):
+                yield Variant(f"{day + datetime.timedelta(days)}{rest}", "near" if abs(days) < 8 else "random")
+            yield from (Variant(edge.format(day.year) + rest, "constant") for edge in _DAYS)
+        for time in ("00:00", "08:59", "12:30", "17:00", "23:59") if rest else ():
+            yield Variant(value[:11] + time + value[16:], "small")
+        yield Variant("not a date", "unknown")
+
+    def _words(self, value: str) -> Iterator[Variant]:
+        words = value.split(" ")
+        yield Variant("Zebra" if value[:1].isupper() else "zebra", "unknown")
+        yield from (Variant(word, "constant") for word in self._vocabulary.words[: 12 if len(words) == 1 else 3])
+        for number in list(re.finditer(r"\d+", value))[:3]:
+            for digits in ("0", "7", str(int(number[0][:9]) + 1), "59", "100"):
+                changed = digits.zfill(len(number[0])) if len(number[0]) <= 4 else digits + number[0][len(digits) :]
+                yield Variant(value[: number.start()] + changed + value[number.end() :], "digits")
+        if len(value) > 1:
+            half = len(value) // 2
+            cuts = (value[:half], value[half:], value[:-1], value + value[-1], value[0])
+            yield from (Variant(cut.strip(), "part") for cut in cuts if cut.strip())
+        for separator in [mark for mark in ("\n", ",", ";", "|", " ") if mark in value.strip()][:2]:
+            pieces = value.split(separator)
+            for changed_pieces in (pieces[:1], pieces[1:], pieces[::-1], pieces + pieces[-1:], pieces * 2):
+                yield Variant(separator.join(changed_pieces), "pieces")
+        if len(words) > 1:
+            for kind, text in _TEXTS:
+                yield Variant(text, kind)
+                yield Variant(f"{value} {text}", kind)
+            yield from (Variant(f"{value} {word}", "constant") for word in self._vocabulary.words[:8])
+            yield Variant(" ".join([value] * (300 // len(value) + 1)), "large")
+        else:
+            yield Variant(f"{value[:-1]}é", "unicode", not self._says("unicode|ascii|a to z|a-z|accent"))
+        prose = len(words) > 2
+        case_unstated = not prose and not self._says(r"exact|\bcase|as given|lower|upper")
+        yield from (
+            Variant(styled, "restyled", case_unstated) for styled in (value.upper(), value.lower(), value.title())
+        )
+        space_unstated = not self._says(r"exact|as given|strip|trim|whitespace|blank")
+        yield from (Variant(padded, "restyled", space_unstated) for padded in (f"  {value} ", "   "))
+
+    def _lists(self, value: list[Any], name: str) -> Iterator[Variant]:
+        yield Variant([], "empty")
+        for cut in (value[:1], value[-1:], value[:2], value[1:], value[:-1]):
+            yield Variant(cut, "shorter")
+        yield Variant(value[::-1], "reordered")
+        yield Variant(self._chance.sample(value, len(value)), "reordered")
+        yield Variant(value + value[:1], "repeats")
+        if 0 < len(value) < 12:
+            yield Variant([self._changed(item, name) for item in (value * 12)[: len(value) + 2]], "fresh")
+            yield Variant(value + [self._changed(item, name) for item in (value * 12)[:11]], "large")
+            yield Variant([*value, self._changed(value[0], name), self._changed(value[-1], name)], "ties")
+
+    def _changed(self, item: Any, name: str) -> Any:
+        """An item like this one. A record keeps all its fields but one, so that ties come about."""
+        if isinstance(item, dict) and item:
+            key = self._chance.choice(list(item))
+            return {**item, key: self._changed(item[key], key)}
+        if isinstance(item, list):
+            return item
+        usual = [variant.value for variant in self.of(item, name, {}) if variant.kind in ("seen", "random", "near")]
+        return self._chance.choice(usual) if usual else item

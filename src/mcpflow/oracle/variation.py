@@ -1,0 +1,224 @@
+"""Learn what varies, by holding several runs of the original against the first."""
+
+import datetime
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from attrs import Factory, define, frozen
+
+from mcpflow.oracle.guest.trees import embedded, fingerprint, is_number, leaves
+from mcpflow.oracle.playing import Observation
+from mcpflow.oracle.tokens import chunks, is_code, is_time_of_day, moment, tokens
+
+Cause = Literal["rerun", "chance", "date"]
+CodeKind = Literal["id", "stamp", "moment"]
+"""A random id or hash; something made from the clock; a time that is now, or a fixed way from now."""
+
+NEARBY = 600.0
+"""Two times this close, in seconds, may both mean the same call."""
+
+
+@define
+class Marks:
+    """Places where the original does not agree with itself. A place is written `tool.key[].key`."""
+
+    free: set[str] = Factory(set)
+    """Values that change."""
+    unordered: set[str] = Factory(set)
+    shapes: dict[str, set[str]] = Factory(dict)
+    """Where the kind of value, its keys or its length changes: the shapes that were seen."""
+
+    def add(self, other: "Marks") -> None:
+        self.free |= other.free
+        self.unordered |= other.unordered
+        for place, shapes in other.shapes.items():
+            self.shapes.setdefault(place, set()).update(shapes)
+
+
+@define
+class Variation:
+    """For one scenario."""
+
+    marks: list[Marks]
+    """For each step."""
+    codes: dict[str, CodeKind] = Factory(dict)
+    """The ids, hashes and times in the first run that no other run had."""
+    drifting: dict[str, set[str]] = Factory(dict)
+    """For a text of the first run: the tokens of it that change."""
+    dated: bool = False
+    """The date matters, so these results hold for one day."""
+
+
+@frozen
+class Rerun:
+    cause: Cause
+    observations: Sequence[Observation]
+    shift: float = 0.0
+    """How much later its clock was."""
+
+
+def shape_of(value: Any) -> str:
+    if isinstance(value, dict):
+        return "object " + " ".join(sorted(value))
+    return "number" if is_number(value) else type(value).__name__
+
+
+def place_of(key: str, codes: dict[str, CodeKind]) -> str:
+    """A key or a file's path, with `*` for what changes in it."""
+    for chunk in chunks(key):
+        if chunk in codes:
+            key = key.replace(chunk, "*" + (suffix[0] if (suffix := re.search(r"\.[a-z]+\d?$", chunk)) else ""))
+    return key
+
+
+def learn(
+    tools: Sequence[str], first: Sequence[Observation], reruns: Sequence[Rerun], clock: float | None, written: str
+) -> Variation:
+    """`tools` names the tool of each step. What occurs in `written`, the project's text, is no fresh id."""
+    variation = Variation([])
+    for _ in range(2):  # places are named after the codes, which the first round collects
+        variation.marks = [Marks() for _ in first]
+        pooled: dict[str, Marks] = defaultdict(Marks)
+        for rerun in reruns:
+            for tool, marks, one, other in zip(tools, variation.marks, first, rerun.observations, strict=True):
+                learner = _Learner(variation, rerun, clock or one.real_time, written)
+                learner.observe(tool, one, other)
+                marks.add(learner.marks)
+                # Chance may repeat itself in one call, and so may the order of two things.
+                pooled[tool].add(learner.marks if rerun.cause == "chance" else Marks(unordered=learner.marks.unordered))
+    for tool, marks, observation in zip(tools, variation.marks, first, strict=True):
+        marks.add(pooled[tool])
+        _note_real_times(variation, observation)
+    return variation
+
+
+def _note_real_times(variation: Variation, observation: Observation) -> None:
+    """A database tells the time from a clock that cannot be set, and two runs may fall in one second."""
+    today = f"{datetime.datetime.fromtimestamp(observation.real_time, datetime.UTC):%Y-%m-%d}"
+    for _, leaf in leaves([observation.value, observation.files]):
+        if isinstance(leaf, str) and today in leaf:
+            variation.dated = True
+            for chunk in chunks(leaf):
+                if (time := moment(chunk)) and chunk != today and abs(time - observation.real_time) < NEARBY:
+                    variation.codes[chunk] = "moment"
+
+
+def _blurred(value: Any) -> str:
+    """A value without what looks like an id or a time, by which it can be recognised in another run."""
+    return re.sub(r"\d{4}-\d\d-\d\d[\d:.T +Z]*|[\da-fA-F-]{8,}", "*", fingerprint(value))
+
+
+class _Learner:
+    def __init__(self, variation: Variation, rerun: Rerun, clock: float, written: str) -> None:
+        self.marks = Marks()
+        self._variation = variation
+        self._rerun = rerun
+        self._written = written
+        # On another date a tool may rightly take another course. Only what is made from the date is learned there.
+        self._dated = rerun.cause == "date"
+        day = datetime.datetime.fromtimestamp(clock, datetime.UTC)
+        self._year = f"{day:%Y}"
+        self._stamps = (self._year, f"{day:%y%m%d}", f"{day:%H%M}", str(int(clock))[:5])
+
+    def observe(self, tool: str, one: Observation, other: Observation) -> None:
+        self._variation.dated |= self._dated and (one.value, one.files) != (other.value, other.files)
+        if one.failure or other.failure:
+            if bool(one.failure) != bool(other.failure):
+                self._reshape(tool, "error", shape_of(other.value if one.failure else one.value))
+            return
+        self._note(one.value, other.value, tool)
+        # A file that was written again with the same content counts as unchanged, so the two sets may differ.
+        self._members(one.files, other.files, lambda name: f"{name}:")
+
+    def _reshape(self, place: str, *shapes: str) -> None:
+        if not self._dated:
+            self.marks.shapes.setdefault(place, set()).update(shapes)
+
+    def _free(self, place: str) -> None:
+        if not self._dated:
+            self.marks.free.add(place)
+
+    def _note(self, one: Any, other: Any, place: str) -> None:
+        if one == other:
+            return
+        if (inner := embedded(one)) is not None and (other_inner := embedded(other)) is not None:
+            one, other = inner, other_inner
+        if isinstance(one, dict) and isinstance(other, dict):
+            if not self._members(one, other, lambda name: f"{place}.{name}"):
+                self._reshape(place, shape_of(one), shape_of(other))
+        elif isinstance(one, list) and isinstance(other, list):
+            self._lists(one, other, place)
+        elif isinstance(one, str) and isinstance(other, str):
+            self._texts(one, other, place)
+        elif shape_of(one) == shape_of(other):
+            self._free(place)
+        else:
+            self._reshape(place, shape_of(one), shape_of(other))
+            self._free(place)
+
+    def _members(self, one: dict[str, Any], other: dict[str, Any], name_place: Callable[[str], str]) -> bool:
+        """Learn from two objects, and say whether their keys correspond."""
+        gone, new = [key for key in one if key not in other], [key for key in other if key not in one]
+        renamed = len(gone) == len(new) and all(key not in self._written for key in gone)
+        pairs = [(key, key) for key in one if key in other]
+        if renamed:
+            gone.sort(key=lambda key: _blurred([key, one[key]]))
+            new.sort(key=lambda key: _blurred([key, other[key]]))
+            pairs += zip(gone, new, strict=True)
+        for key, other_key in pairs:
+            for chunk in set(chunks(key)) - set(chunks(other_key)):
+                self._variation.codes.setdefault(chunk, self._kind(chunk))
+            self._note(one[key], other[other_key], name_place(place_of(key, self._variation.codes)))
+        return renamed
+
+    def _lists(self, one: list[Any], other: list[Any], place: str) -> None:
+        if len(one) != len(other):
+            self._reshape(place, "list")
+            return
+        for key in (fingerprint, _blurred):
+            keys, other_keys = list(map(key, one)), list(map(key, other))
+            if keys != other_keys and sorted(keys) == sorted(other_keys):
+                self.marks.unordered.update([] if self._dated and key is _blurred else [place])
+                one, other = sorted(one, key=key), sorted(other, key=key)
+                break
+        for item, other_item in zip(one, other, strict=True):
+            self._note(item, other_item, f"{place}[]")
+
+    def _texts(self, one: str, other: str, place: str) -> None:
+        mine, theirs = chunks(one), chunks(other)
+        kept = set(theirs)
+        gone = [(index, chunk) for index, chunk in enumerate(mine) if chunk not in kept]
+        if not gone:
+            if sorted(mine) != sorted(theirs):
+                self._free(place)
+            elif not self._dated:
+                self.marks.unordered.add(place)
+        for index, chunk in gone:
+            self._variation.drifting.setdefault(one, set()).update(tokens(chunk))
+            counterpart = theirs[index] if len(mine) == len(theirs) else ""
+            if kind := self._code(chunk, counterpart):
+                self._variation.codes.setdefault(chunk, kind)
+            else:
+                self._free(place)
+        if self._dated and self._year in mine and self._year not in kept and len(one) < 60:
+            self._variation.codes.setdefault(one, "stamp")  # a date in words
+
+    def _code(self, chunk: str, counterpart: str) -> CodeKind | None:
+        if (time := moment(chunk)) is not None:
+            other_time = moment(counterpart)
+            drift = 0.0 if other_time is None else other_time - time
+            follows_clock = self._dated or min(abs(drift), abs(drift - self._rerun.shift)) < NEARBY
+            return "moment" if follows_clock else None
+        if is_time_of_day(chunk):
+            return "stamp"
+        if not is_code(chunk) or chunk in self._written:
+            return None
+        if self._dated and self._kind(chunk) == "id":
+            return "stamp" if re.search("[0-9a-f]{8}", chunk) else None
+        return self._kind(chunk)
+
+    def _kind(self, chunk: str) -> CodeKind:
+        stamped = any(re.search(rf"(?<![\da-f]){stamp}", chunk) for stamp in self._stamps)
+        return "stamp" if stamped else "id"

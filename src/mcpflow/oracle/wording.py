@@ -1,0 +1,187 @@
+"""Compare text whose words come from the hidden body. The wording is free; the numbers and names in it are not."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
+
+from attrs import frozen
+
+from mcpflow.oracle.literals import Literals, Template
+from mcpflow.oracle.originals import Original
+from mcpflow.oracle.tokens import TOKEN, amount, same_amount, tokens
+
+_PROSE_NAME = re.compile(
+    r"(?i)(message|msg|error|reason|note|summary|detail|description|text|body|subject|title|report|warning|hint"
+    r"|comment|explanation|recommendation|suggestion|advice|issue|problem|content|info|preview)s?$"
+)
+# List numbers and sizes belong to the wording.
+_LAYOUT = re.compile(r"(?m)^[\W_]*\d{1,3}[.)](?=\s)|[\d.,]+ ?(?=(?:bytes|chars|characters|[KM]i?B)\b)")
+_WORDS_FOR = {0: ("no", "none", "zero", "nothing", "empty"), 1: ("one", "single"), 2: ("two",), 3: ("three",)}
+_TELLING = 3
+MAX_TEXT = 200_000
+
+
+@frozen
+class Reading:
+    """A text, with the hidden body's words told from the values that were filled in."""
+
+    templates: frozenset[Template]
+    lines: tuple[tuple[str, tuple[tuple[str, ...], ...]], ...]
+    """For each line: its fixed words and punctuation, and the tokens in each of its gaps."""
+    facts: tuple[str, ...]
+
+
+class Wording:
+    def __init__(self, original: Original, literals: Literals) -> None:
+        self._original = original
+        self._literals = literals
+        self._labels = {token for template in literals.hidden if _is_label(template) for token in template.phrases[0]}
+        self._read = lru_cache(maxsize=512)(self._reading)
+
+    def is_free(self, text: str, name: str, inputs: Iterable[str]) -> bool:
+        """Whether the words of a text are the original's own. `name` is the key that it stands under."""
+        named_as_prose = bool(_PROSE_NAME.search(name))
+        if not re.search(r"\s", text.strip()) and name not in ("message", "msg"):
+            return False
+        templates = self._read(text).templates
+        if not templates or any(text in given for given in inputs) or text in self._original.data:
+            return False
+        if text in self._original.visible and not any(tokens(text) == list(t.phrases[0]) for t in templates):
+            return False
+        return any(self._is_prose(template, text, named_as_prose) for template in templates)
+
+    def _is_prose(self, template: Template, text: str, named_as_prose: bool) -> bool:
+        literal = template.fragments[0]
+        if template.has_holes:  # a pattern such as "INV-{}" makes a name, wherever that then stands
+            return bool(re.search(r"\s|<\w", "x".join(template.fragments))) and _fits(template, text)
+        if text.strip().casefold() == literal.strip().casefold():
+            return template.is_sentence or named_as_prose
+        joined = literal != literal.strip() or literal.endswith(":") or literal.startswith("<")
+        return template.is_sentence or (joined and literal in text) or literal in text.splitlines()
+
+    def shown_template(self, text: str) -> Template | None:
+        """The sentence from the prompt that a text follows, if there is one."""
+        shown = (template for template in self._literals.templates if template.shown and template.size >= 2)
+        return next((template for template in shown if _contains_all(text, template.fragments)), None)
+
+    def difference(self, expected: str, actual: str, excused: Collection[str], *, in_order: bool = True) -> str:
+        """What `actual` gets wrong, as a phrase, or "". The `excused` tokens are not demanded."""
+        if not actual.strip():
+            return "is empty"
+        wanted, given = self._read(expected), self._read(actual[:MAX_TEXT])
+        present = tokens(actual[:MAX_TEXT])
+        present += [part for token in present if "," in token for part in token.split(",")]
+        for fact in dict.fromkeys(wanted.facts):
+            if fact not in excused and not self._is_among(fact, present):
+                written = re.search(rf"(?i)(?<![^\W\d_]){re.escape(fact)}(?![^\W\d_])", expected)
+                return f"lacks {written[0] if written and amount(fact) is None else fact}"
+        return self._contradiction(wanted, given, excused) if given.templates and in_order else ""
+
+    def _contradiction(self, wanted: Reading, given: Reading, excused: Collection[str]) -> str:
+        """A text in the original's own words must say with them what the original says."""
+        others = [template for template in given.templates - wanted.templates if template.size >= _TELLING]
+        if others and any(not _is_label(template) for template in wanted.templates - given.templates):
+            return "tells of another outcome"
+        wanted_lines, given_lines = _by_skeleton(wanted), _by_skeleton(given)
+        if wanted_lines.keys() != given_lines.keys():
+            return ""
+        for skeleton, rows in wanted_lines.items():
+            if rows[0] and len(rows) != len(given_lines[skeleton]):
+                return "has more or fewer lines of values"
+            for row, given_row in zip(rows, given_lines[skeleton], strict=False):
+                for gap, given_gap in zip(row, given_row, strict=True):
+                    if not self._same_gap([token for token in gap if token not in excused], given_gap):
+                        return f"has {' '.join(given_gap)} where {' '.join(gap)} belongs"
+        return ""
+
+    def _same_gap(self, gap: Sequence[str], given: Sequence[str]) -> bool:
+        other_label = any(token in self._labels and token not in gap for token in given)
+        return all(self._is_among(token, given) or (token in self._labels and not other_label) for token in gap)
+
+    def _is_among(self, fact: str, present: Sequence[str]) -> bool:
+        if fact in present:
+            return True
+        if (value := amount(fact)) is None:
+            return False
+        words = () if self._original.says(r"\bdigits?\b") or value not in _WORDS_FOR else _WORDS_FOR[int(value)]
+        return any(token in words or (token[-1].isdigit() and same_amount(fact, token)) for token in present)
+
+    def _reading(self, text: str) -> Reading:
+        text = _LAYOUT.sub("", text)
+        matches = list(TOKEN.finditer(text))
+        words = [match[0].casefold() for match in matches]
+        places = defaultdict(list)
+        for place, word in enumerate(words):
+            places[word[:2]].append(place)
+        found, fixed, labels = set(), set(), set()
+        for template in self._literals.hidden:
+            spans = [_spans(phrase, words, places, loose_end=template.has_holes) for phrase in template.phrases]
+            telling = any(span and len(span[0]) > _TELLING for span in spans)
+            if all(spans) or telling:
+                found.add(template)
+                (labels if _is_label(template) else fixed).update(p for span in spans for run in span for p in run)
+        facts = tuple(word for place, word in enumerate(words) if place not in fixed and place not in labels)
+        return Reading(frozenset(found), _lines(text, matches, fixed), facts)
+
+
+def _is_label(template: Template) -> bool:
+    literal = template.fragments[0]
+    return not template.has_holes and template.size < _TELLING and literal == literal.strip(" :\n#<")
+
+
+def _spans(phrase: tuple[str, ...], words: list[str], places: dict[str, list[int]], *, loose_end: bool) -> list[range]:
+    """Where a phrase stands. Before a hole, its last word may have been given a plural ending."""
+    endings = [phrase[-1] + ending for ending in (("", "s", "es", "y", "ies") if loose_end else ("",))]
+    size = len(phrase)
+    return [
+        range(start, start + size)
+        for start in places.get(phrase[0][:2], ())
+        if tuple(words[start : start + size - 1]) == phrase[:-1]
+        and start + size <= len(words)
+        and words[start + size - 1] in endings
+    ]
+
+
+def _lines(
+    text: str, matches: list[re.Match[str]], fixed: set[int]
+) -> tuple[tuple[str, tuple[tuple[str, ...], ...]], ...]:
+    lines: list[tuple[list[str], list[list[str]]]] = [([], [])]
+    position = 0
+    for place, match in enumerate(matches):
+        between, position = text[position : match.start()], match.end()
+        if "\n" in between:
+            lines.append(([], []))
+        skeleton, gaps = lines[-1]
+        # What may stand inside a name or a date does not end a gap.
+        marks = re.sub(r"[\s.'_/@-]", "", between.rpartition("\n")[2])
+        skeleton += [marks] if marks and between != ":" else []
+        if place in fixed:
+            skeleton.append(match[0].casefold())
+        elif skeleton[-1:] == ["\0"]:
+            gaps[-1].append(match[0].casefold())
+        else:
+            skeleton.append("\0")
+            gaps.append([match[0].casefold()])
+    return tuple((" ".join(skeleton), tuple(map(tuple, gaps))) for skeleton, gaps in lines if skeleton)
+
+
+def _by_skeleton(reading: Reading) -> dict[str, list[tuple[tuple[str, ...], ...]]]:
+    rows = defaultdict(list)
+    for skeleton, gaps in reading.lines:
+        rows[skeleton].append(gaps)
+    return rows
+
+
+def _fits(template: Template, text: str) -> bool:
+    """The words of a short template may be in a text by chance, so its punctuation must be there too."""
+    return template.size >= _TELLING or _contains_all(text.casefold(), [f.casefold() for f in template.fragments])
+
+
+def _contains_all(text: str, fragments: Sequence[str]) -> bool:
+    position = 0
+    for fragment in fragments:
+        if (position := text.find(fragment.strip(), position)) < 0:
+            return False
+        position += len(fragment.strip())
+    return True
