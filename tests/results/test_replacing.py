@@ -14,6 +14,7 @@ from support.results import files_in, report, tool, workflow
 
 from mcpflow.errors import StorageError
 from mcpflow.results.replacing import MANIFEST
+from mcpflow.results.report import Report
 from mcpflow.results.storage import add_file, load, save
 
 OLD = report(workflow(tool("add"), tool("gone")), model="old/model")
@@ -81,6 +82,21 @@ def test_the_users_files_stay_where_they_are_even_under_our_names(tmp_path):
     [archive] = (tmp_path / "archive-2").iterdir()
     assert (load(archive), load(tmp_path)) == (OLD, NEW)
     assert (archive / "report-2.md").read_text() == "ours again"
+
+
+def test_a_report_of_one_tree_is_archived_with_the_whole_run(tmp_path):
+    Report(OLD.runs + NEW.runs).save(tmp_path)
+    assert add_file(tmp_path / "old_model", "report.md", "ours") == tmp_path / "old_model/report.md"
+    NEW.save(tmp_path)
+    assert not (tmp_path / "old_model").exists()
+    assert (archived(tmp_path)[0] / "old_model/report.md").read_text() == "ours"
+
+
+def test_a_results_folder_of_its_own_below_this_one_is_left_alone(tmp_path):
+    before = files_in(NEW.save(tmp_path / "old_model"))
+    Report(OLD.runs + NEW.runs).save(tmp_path)
+    assert files_in(tmp_path / "old_model") == before
+    assert load(tmp_path / "old_model-2") == OLD
 
 
 def test_neither_a_link_nor_an_edited_manifest_reaches_outside(tmp_path):

@@ -45,6 +45,13 @@ def is_managed(root: Path) -> bool:
     return (root / MANIFEST).exists() or (root / _JOURNAL).exists()
 
 
+def owner_of(folder: Path) -> Path:
+    """The folder that was saved as a whole: the one above, if this is the tree of one of its runs."""
+    tree = Path(os.path.abspath(folder))
+    inside = not is_managed(tree) and (tree.parent / MANIFEST).is_file()
+    return tree.parent if inside and f"{tree.name}/{OVERALL_SUMMARY}" in _listed_files(tree.parent) else folder
+
+
 def stays_inside(path: object) -> bool:
     """Whether a path that was read from a file is relative, and never steps up."""
     if not isinstance(path, str) or "\0" in path:
@@ -65,7 +72,7 @@ class ResultsFolder:
         target = self._root / path
         if str(path) in self._files or not os.path.lexists(target):
             return True
-        return is_folder and target.is_dir() and not target.is_symlink()
+        return is_folder and target.is_dir() and not target.is_symlink() and not is_managed(target)
 
     def replace(self, files: Iterable[File]) -> None:
         incoming = self._root / _INCOMING
@@ -86,12 +93,12 @@ class ResultsFolder:
             if not (self._root / _JOURNAL).exists():
                 shutil.rmtree(incoming, ignore_errors=True)
 
-    def add(self, name: str, text: str) -> Path:
-        """Write one more file of the run, which will go to the archive with it."""
-        path = str(Folder(self.is_free).nested_file(name))
-        write_atomically(self._root / MANIFEST, json.dumps(list(self._files | {path: None})))
+    def add(self, tree: PurePosixPath, name: str, text: str) -> str:
+        """Write one more file of the run, which will go to the archive with it. Returns the name that it got."""
+        path = Folder(self.is_free, tree).nested_file(name)
+        write_atomically(self._root / MANIFEST, json.dumps(list(self._files | {str(path): None})))
         write_atomically(self._root / path, text)
-        return self._root / path
+        return path.name
 
     def _holds(self, name: str, content: bytes) -> bool:
         return name in self._files and (self._root / name).read_bytes() == content

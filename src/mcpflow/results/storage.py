@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import cattrs
 from attrs import evolve
@@ -14,7 +14,7 @@ from mcpflow.errors import StorageError
 from mcpflow.results.documents import SCHEMA_VERSION, Document, converter
 from mcpflow.results.layout import OVERALL_SUMMARY, result_files
 from mcpflow.results.records import DatasetResult, Run, WorkflowResult
-from mcpflow.results.replacing import is_managed, locked, stays_inside
+from mcpflow.results.replacing import is_managed, locked, owner_of, stays_inside
 from mcpflow.results.report import Report
 
 
@@ -45,15 +45,16 @@ def save(report: Report, folder: str | os.PathLike[str], *, extra_files: Mapping
 def add_file(folder: str | os.PathLike[str], name: str, text: str) -> Path:
     """Add a file to the saved run, under another name if the user has a file of this one."""
     root = _results_folder(folder)
-    with _writing(root), locked(root) as results:
-        return results.add(name, text)
+    with _writing(root), locked(owner := owner_of(root)) as results:
+        return root / results.add(PurePosixPath(os.path.relpath(root, owner)), name, text)
 
 
 def load(folder: str | os.PathLike[str]) -> Report:
     """Read a results folder, or one run's tree inside it."""
     root = _results_folder(folder)
     try:
-        with locked(root) if is_managed(root) and os.access(root, os.W_OK) else nullcontext():
+        owner = owner_of(root)
+        with locked(owner) if is_managed(owner) and os.access(owner, os.W_OK) else nullcontext():
             return _report(root)
     except OSError as problem:
         raise StorageError(f"{problem.filename or root}: cannot be read ({problem.strerror}).") from None
@@ -61,7 +62,7 @@ def load(folder: str | os.PathLike[str]) -> Report:
 
 def _results_folder(folder: str | os.PathLike[str]) -> Path:
     path = Path(folder).expanduser()
-    return path.parent if path.name == OVERALL_SUMMARY and path.is_file() else path
+    return path.parent if path.name == OVERALL_SUMMARY and os.path.isfile(path) else path
 
 
 @contextmanager
