@@ -14,6 +14,8 @@ class Conditions:
     """Seeds the `random` module. None seeds it from the system."""
     clock: float | None = None
     """The Unix time at which the wall clock starts, to tick on from there. None is the real clock."""
+    paced: bool = False
+    """A server's nth tool call meets the time `clock + 2n`, unless it is past, and the seed `random_seed + n`."""
 
 
 @frozen(kw_only=True)

@@ -1,0 +1,67 @@
+"""The owner of every environment, worker and workspace of an evaluation."""
+
+import functools
+import sys
+from typing import Self
+
+from mcpflow.config import Config
+from mcpflow.datasets.records import Project
+from mcpflow.errors import ExecutionError
+from mcpflow.execution.environments import Environments
+from mcpflow.execution.guest.orders import Limits, Mechanisms
+from mcpflow.execution.interpreters import Interpreter, describe
+from mcpflow.execution.runtime import Runtime
+from mcpflow.execution.sandbox import probe_mechanisms, protections_from, warnings_for
+from mcpflow.execution.workers import Workers
+
+# Beyond one for each job. A dataset's preparation alternates between a few hash seeds, each with its own worker.
+SPARE_WORKERS = 2
+
+
+class Executor:
+    """Cheap to construct, and safe from several threads.
+
+    Args:
+        mechanisms: What the sandbox is built from, if not everything that the machine offers.
+        limits: What a run may use, if not the defaults and `sandbox.memory_mb`.
+    """
+
+    def __init__(self, config: Config, *, mechanisms: Mechanisms | None = None, limits: Limits | None = None) -> None:
+        self._config = config
+        self._mechanisms = mechanisms
+        self._limits = limits or Limits(memory_mb=config.sandbox.memory_mb)
+        self._environments = Environments()
+        self._workers = Workers(most_idle=min(config.job_count(), 6) + SPARE_WORKERS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def runtime(self, project: Project) -> Runtime:
+        """Find or build the project's environment, and start its worker."""
+        mechanisms = self._mechanisms or probe_mechanisms()
+        # Before any time is spent on a build: this raises where a required protection is missing.
+        warnings_for(protections_from(mechanisms, self._config.sandbox), self._config.sandbox)
+        own = self._config.e2e_config.runner == "python"
+        interpreter = _this_interpreter() if own else self._environments.get(project)
+        try:
+            runtime = Runtime(project, self._config, interpreter, self._workers, mechanisms, self._limits)
+            runtime.warm_up()
+        except OSError as problem:
+            raise ExecutionError(f"A worker cannot be started: {problem}. Check TMPDIR and free space.") from None
+        return runtime
+
+    def worker_pids(self) -> list[int]:
+        return self._workers.pids()
+
+    def close(self) -> None:
+        """End every process at once. Calls that are waiting, and later ones, raise ExecutionError."""
+        self._environments.close()
+        self._workers.close()
+
+
+@functools.cache
+def _this_interpreter() -> Interpreter:
+    return describe(sys.executable)

@@ -1,0 +1,76 @@
+"""Do once, in the worker, the work that every workflow and server would otherwise repeat."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import io
+import logging
+import sys
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+# What a run imports late. Each version has only some of them.
+_LATE_IMPORTS = (
+    *("fastmcp.client", "fastmcp.server", "mcp.client.stdio", "mcp.server.stdio", "anyio._backends._asyncio"),
+    *("concurrent.futures.thread", "pkgutil", "runpy"),
+)
+
+_tried: set[str] = set()
+
+
+def import_libraries(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in _tried:
+            _tried.add(name)
+            # A library that fails here fails again in the run, where the error belongs.
+            with contextlib.suppress(Exception):
+                importlib.import_module(name)
+
+
+def warm_up() -> None:
+    gc.disable()
+    import_libraries(_LATE_IMPORTS)
+    if "fastmcp" not in sys.modules:
+        import_libraries(("mcp.server.fastmcp", "mcp.server.mcpserver"))
+    else:
+        import asyncio
+
+        logging.disable()
+        with contextlib.suppress(Exception), contextlib.redirect_stderr(io.StringIO()):
+            asyncio.run(_exercise_fastmcp())
+        logging.disable(logging.NOTSET)
+        asyncio.set_event_loop_policy(None)
+    for thread in threading.enumerate():
+        if thread is not threading.current_thread():
+            thread.join(1)
+    gc.freeze()
+    gc.enable()
+
+
+async def _exercise_fastmcp() -> None:
+    """Fill the caches of FastMCP and pydantic, which build much on first use."""
+    fastmcp = importlib.import_module("fastmcp")
+    server = fastmcp.FastMCP("warm-up")
+
+    def measure(text: str, scale: float = 1.0, tags: list[str] | None = None) -> dict[str, Any]:
+        """Measure a text.
+
+        Args:
+            text: What to measure.
+        """
+        return {"length": len(text) * scale, "tags": tags}
+
+    async def invert(number: int) -> float:
+        return 1 / number
+
+    server.tool()(measure)
+    server.tool()(invert)
+    calls = [("measure", {"text": "a"}), ("invert", {"number": 2}), ("invert", {"number": 0}), ("invert", {})]
+    async with fastmcp.Client(server) as client:
+        await client.list_tools()
+        for tool, arguments in calls:
+            with contextlib.suppress(Exception):
+                await client.call_tool(tool, arguments)

@@ -1,0 +1,167 @@
+"""One project, ready to be run: its environment, its sandbox and its variables."""
+
+import hashlib
+import io
+import json
+import os
+import re
+import sys
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+
+from mcpflow.config import Config
+from mcpflow.datasets.records import Project
+from mcpflow.errors import DatasetError, ExecutionError
+from mcpflow.execution.copies import Copy
+from mcpflow.execution.guest.compiling import first_error
+from mcpflow.execution.guest.orders import Limits, Mechanisms, Order, Program, Sandbox
+from mcpflow.execution.interpreters import GUEST, Interpreter, base_variables
+from mcpflow.execution.jobs import Job, WorkerLostError
+from mcpflow.execution.launches import Launch
+from mcpflow.execution.records import Conditions
+from mcpflow.execution.sandbox import protections_from, warnings_for
+from mcpflow.execution.view import plan_view
+from mcpflow.execution.workers import WorkerKind, Workers
+from mcpflow.execution.workspace import Workspace
+from mcpflow.locations import bundled_datasets, cache_dir
+from mcpflow.redaction import Redactor
+from mcpflow.textfiles import read_text
+
+# What a start-up may take without being charged to a run, unless the run's own timeout is longer.
+WARM_STARTUP_SECONDS = 10.0
+PLAIN_STARTUP_SECONDS = 60.0
+
+# Slow to import, and unharmed by a fork. A worker imports those that the project does.
+_SLOW_LIBRARIES = ("anthropic", "httpx", "numpy", "openai", "pandas", "requests", "scipy", "sqlalchemy", "yaml")
+_IMPORT = re.compile(rb"^\s*(?:from|import)\s+(\w+)", re.MULTILINE)
+_NO_CHANGES: Mapping[str, bytes] = MappingProxyType({})
+_ORDINARY = Conditions()
+
+
+class Runtime:
+    """Made by `Executor.runtime`. Safe from several threads."""
+
+    def __init__(
+        self,
+        project: Project,
+        config: Config,
+        interpreter: Interpreter,
+        workers: Workers,
+        mechanisms: Mechanisms,
+        limits: Limits,
+    ) -> None:
+        self.project = project
+        self.config = config
+        self.interpreter = interpreter
+        self.versions = interpreter.versions
+        self.key = hashlib.sha256(json.dumps(self.versions, sort_keys=True).encode()).hexdigest()
+        """Identifies what the environment holds."""
+        self.protections = protections_from(mechanisms, config.sandbox)
+        self.warnings = warnings_for(self.protections, config.sandbox)
+
+        granted = _granted_variables(project, config.sandbox.env)
+        self.redactor = Redactor(granted.values())
+        """Masks the values of `sandbox.env`. Calls and output are raw."""
+        self._sandboxed = config.sandbox.mode != "off"
+        self.variables = (
+            ({} if self._sandboxed else _callers_variables()) | base_variables(interpreter.python) | granted
+        )
+        self.has_src_layout = any(path.startswith("src/") for path in project.files)
+        self.launch: Launch | None = None
+        """How the untouched workflow starts its server, once it has been seen to."""
+
+        # Elsewhere, system libraries do not survive a fork.
+        self._warm = config.e2e_config.warm_workers and sys.platform == "linux"
+        usual_startup = WARM_STARTUP_SECONDS if self._warm else PLAIN_STARTUP_SECONDS
+        self.startup_seconds = max(config.e2e_config.execution_timeout, usual_startup)
+        self._libraries = _slow_imports(project) if self._warm else []
+        self._workers = workers
+        self._mechanisms = mechanisms
+        self._limits = limits
+        self._view = plan_view(interpreter, _secret_folders(project, config, workers.scratch))
+
+    def warm_up(self, conditions: Conditions = _ORDINARY) -> None:
+        """Start the worker that these conditions need, without waiting for it. Each hash seed has its own."""
+        self._workers.start(self._worker_kind(conditions))
+
+    def workspace(self, changes: Mapping[str, bytes] = _NO_CHANGES, conditions: Conditions = _ORDINARY) -> Workspace:
+        """A fresh copy of the project, with `changes` (relative path to content) written over it."""
+        if conditions.clock is not None and "time-machine" not in self.versions:
+            raise ExecutionError(f"Setting the clock needs time-machine. Install it for {self.interpreter.python}.")
+        return Workspace(self, changes, conditions, self._workers.scratch)
+
+    def compile(self, code: str) -> str | None:
+        """Why the project's Python refuses the code, such as "line 3: invalid syntax". None if it does not."""
+        if self.versions["python"].split(".")[:2] == [str(part) for part in sys.version_info[:2]]:
+            warnings.filterwarnings("ignore", module="<candidate>")
+            return first_error(code)
+        with self.workspace() as workspace:
+            outcome = workspace.run_script(GUEST / "compiling.py", code)
+        if outcome.exit_status == 0:
+            return str(outcome.records[0]) if outcome.records else None
+        return f"Python cannot compile it: {outcome.stopped or 'the compiler crashed'}"
+
+    def start(
+        self, program: Program, variables: dict[str, str], conditions: Conditions, writable: list[Path], copy: Copy
+    ) -> Job:
+        """Start a workspace's program."""
+        sandbox = Sandbox(self._mechanisms, self._view, [*map(str, writable)], self.config.sandbox.network)
+        # The limits are on what a run adds to the project.
+        limits = self._limits._replace(
+            disk_mb=self._limits.disk_mb + copy.size // 2**20 + copy.count // 256,
+            files=self._limits.files + 2 * copy.count,
+        )
+        order = Order(program, variables, limits, sandbox if self._sandboxed else None, self._warm)
+        try:
+            return Job(self._workers, self._worker_kind(conditions), self._libraries, order)
+        except WorkerLostError:
+            return Job(self._workers, self._worker_kind(conditions), self._libraries, order)
+
+    def _worker_kind(self, conditions: Conditions) -> WorkerKind:
+        return WorkerKind(
+            python=self.interpreter.python,
+            hash_seed=conditions.hash_seed if self._warm else 0,
+            isolated=self._sandboxed and self._mechanisms.namespaces,
+            warm=self._warm,
+        )
+
+
+def _granted_variables(project: Project, names: tuple[str, ...]) -> dict[str, str]:
+    """As with python-dotenv, the caller's environment comes before the project's `.env`."""
+    from_file: dict[str, str | None] = {}
+    if names and (project.root / ".env").is_file():
+        from dotenv import dotenv_values
+
+        # Without interpolation, or a dataset could name any variable of the caller's.
+        text = read_text(project.root / ".env", DatasetError)
+        from_file = dotenv_values(stream=io.StringIO(text), interpolate=False)
+    return {name: value for name in names if (value := os.environ.get(name, from_file.get(name))) is not None}
+
+
+def _callers_variables() -> dict[str, str]:
+    """Less those that would make a run differ from a sandboxed one by accident."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "FASTMCP_", "TMPDIR"))}
+
+
+def _secret_folders(project: Project, config: Config, scratch: Path) -> list[Path]:
+    """Wherever an original tool, another candidate or an expected answer may lie."""
+    chosen = [path for path in (config.dataset_path, config.output_path) if path and path.is_dir()]
+    caches = [cache_dir("environments").parent, cache_dir("replies")]
+    return [project.root, *chosen, bundled_datasets(), *caches, scratch]
+
+
+def _slow_imports(project: Project) -> list[str]:
+    imported: set[bytes] = set()
+    for path in project.files:
+        if path.endswith(".py") and not path.startswith("tests/"):
+            imported.update(_IMPORT.findall(_read(project.root / path)))
+    return [name for name in _SLOW_LIBRARIES if name.encode() in imported]
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as problem:
+        raise DatasetError(f"{path}: cannot be read ({problem.strerror}). Make it readable.") from None

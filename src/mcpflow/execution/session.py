@@ -1,0 +1,176 @@
+"""A small MCP client for one contained server. It judges nothing, and trusts nothing that the server sends."""
+
+import itertools
+import json
+import threading
+from collections.abc import Callable
+from typing import Any, Self
+
+from mcpflow.errors import ExecutionError, MCPFlowError
+from mcpflow.execution.guest.frames import Frame, Kind
+from mcpflow.execution.jobs import Job, Stopwatch, Transcript, describe_exit
+from mcpflow.execution.records import Call
+from mcpflow.execution.traffic import Message, ServerOutput, is_reply, tool_result
+
+_HANDSHAKE = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "mcpflow", "version": "1"}}
+_METHOD_NOT_FOUND = {"code": -32601, "message": "Method not found"}
+_MAX_PAGES = 1000
+_EXIT_SECONDS = 2.0
+
+
+class ServerStartError(MCPFlowError):
+    """The server exited, hung or refused before it could be used. The doing of its code, and not of mcpflow."""
+
+    def __init__(self, reason: str, stderr: str = "") -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.stderr = stderr
+
+
+class _NoAnswerError(Exception):
+    """Its text says why."""
+
+
+class Session:
+    """Calls from several threads take turns."""
+
+    def __init__(self, start: Callable[[], Job], timeout: float, startup: float) -> None:
+        self._start_job = start
+        self._timeout = timeout
+        self._startup = startup
+        self._lock = threading.RLock()
+        self._numbers = itertools.count(1)
+        self._stderr, self._stray = Transcript(), Transcript()
+        self._output = ServerOutput(self._stray)
+        self._job: Job | None = None
+        self._closed = False
+        self._start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def stderr(self) -> str:
+        return str(self._stderr)
+
+    @property
+    def stray_output(self) -> str:
+        """What the server wrote to stdout that was not MCP."""
+        return str(self._stray)
+
+    def list_tools(self) -> list[dict[str, Any]]:
+        """The tools in their form on the wire, from all pages."""
+        tools: list[dict[str, Any]] = []
+        parameters: Message = {}
+        with self._lock:
+            self._start()
+            for _ in range(_MAX_PAGES):
+                page = self._demand("tools/list", parameters, self._timeout)
+                listed = page.get("tools")
+                if not isinstance(listed, list) or not all(map(_is_tool, listed)):
+                    raise ServerStartError("the server's list of tools is malformed", self.stderr)
+                tools += listed
+                if not page.get("nextCursor"):
+                    return tools
+                parameters = {"cursor": page["nextCursor"]}
+        raise ServerStartError("the server's list of tools does not end", self.stderr)
+
+    def call(self, tool: str, arguments: dict[str, Any], *, timeout: float | None = None) -> Call:
+        """Never raises for what the tool does. After a lost call, the next gets a new server in the same workspace."""
+        with self._lock:
+            try:
+                self._start()
+            except ServerStartError as problem:
+                return Call(tool=tool, arguments=arguments, lost=f"the server did not start again: {problem.reason}")
+            stopwatch = Stopwatch()
+            try:
+                reply = self._ask("tools/call", {"name": tool, "arguments": arguments}, timeout or self._timeout)
+            except _NoAnswerError as problem:
+                return Call(tool=tool, arguments=arguments, lost=str(problem), seconds=stopwatch.wall)
+            return Call(tool=tool, arguments=arguments, result=tool_result(reply), seconds=stopwatch.wall)
+
+    def finish(self) -> None:
+        """Let the server shut down as it would after a workflow, and save what it saves then. `close` does not wait."""
+        with self._lock:
+            if self._job:
+                self._job.send(Kind.END_OF_INPUT)
+                try:
+                    self._await_reply(None, _EXIT_SECONDS)
+                except _NoAnswerError:
+                    self._stop()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._stop()
+
+    def _start(self) -> None:
+        if self._closed:
+            raise ExecutionError("This session is closed. Use it inside its `with` block.")
+        if self._job is None:
+            self._job, self._output = self._start_job(), ServerOutput(self._stray)
+            self._demand("initialize", _HANDSHAKE, self._startup)
+            self._send({"method": "notifications/initialized"})
+
+    def _stop(self) -> None:
+        job, self._job = self._job, None
+        if job:
+            for frame in job.end():
+                self._take_output(frame)
+            self._output.end()
+
+    def _demand(self, method: str, parameters: Message, timeout: float) -> Message:
+        """The result of a request that any working server answers."""
+        try:
+            reply = self._ask(method, parameters, timeout)
+        except _NoAnswerError as problem:
+            raise ServerStartError(str(problem), self.stderr) from None
+        if "result" not in reply:
+            self._stop()
+            raise ServerStartError(f"the server refused {method}: {reply['error'].get('message')}", self.stderr)
+        return dict(reply["result"])
+
+    def _ask(self, method: str, parameters: Message, timeout: float) -> Message:
+        number = next(self._numbers)
+        self._send({"id": number, "method": method, "params": parameters})
+        try:
+            return self._await_reply(number, timeout)
+        except BaseException:
+            self._stop()
+            raise
+
+    def _send(self, message: Message) -> None:
+        assert self._job is not None
+        self._job.send(Kind.INPUT, json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+
+    def _await_reply(self, number: int | None, timeout: float) -> Message:
+        assert self._job is not None
+        stopwatch = Stopwatch()
+        while True:
+            frame = self._job.receive()
+            for message in self._take_output(frame):
+                if is_reply(message) and number is not None and message.get("id") == number:
+                    return message
+                if "method" in message and "id" in message:
+                    answer = {"result": {}} if message["method"] == "ping" else {"error": _METHOD_NOT_FOUND}
+                    self._send({"id": message["id"], **answer})
+            if self._output.corruption:
+                raise _NoAnswerError(self._output.corruption)
+            if frame.kind is Kind.EXITED:
+                raise _NoAnswerError(f"the server {describe_exit(int(frame.data))}")
+            if frame.kind is Kind.OVER_LIMIT:
+                raise _NoAnswerError(f"the server was stopped: {frame.data.decode()}")
+            if frame.kind is Kind.TICK and stopwatch.tick(frame) and stopwatch.charged > timeout:
+                raise _NoAnswerError(f"no answer within {timeout:g} s")
+
+    def _take_output(self, frame: Frame) -> list[Message]:
+        if frame.kind is Kind.STDERR:
+            self._stderr.add(frame.data)
+        return list(self._output.feed(frame.data)) if frame.kind is Kind.STDOUT else []
+
+
+def _is_tool(entry: object) -> bool:
+    return isinstance(entry, dict) and isinstance(entry.get("name"), str) and isinstance(entry.get("inputSchema"), dict)

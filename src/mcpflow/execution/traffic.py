@@ -1,0 +1,114 @@
+"""Read MCP's newline-delimited JSON, from a side that may write anything."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from attrs import evolve
+
+from mcpflow.execution.jobs import Transcript
+from mcpflow.execution.records import Call
+
+Message = dict[str, Any]
+
+_MESSAGE_START = re.compile(rb'\{"jsonrpc": ?"2\.0"')
+_SHOWN_BYTES = 80
+
+
+class Lines:
+    """Cuts a stream into lines."""
+
+    def __init__(self) -> None:
+        self.rest = bytearray()
+
+    def feed(self, data: bytes) -> list[bytes]:
+        complete, newline, rest = data.rpartition(b"\n")
+        if not newline:
+            self.rest += data
+            return []
+        lines = (bytes(self.rest) + complete).split(b"\n")
+        self.rest = bytearray(rest)
+        return lines
+
+
+def json_values(lines: list[bytes]) -> Iterator[Any]:
+    for line in lines:
+        try:
+            yield json.loads(line.decode(errors="replace"))
+        except (ValueError, RecursionError):
+            continue
+
+
+def as_message(line: bytes) -> Message | None:
+    value = next(json_values([line]), None)
+    return value if isinstance(value, dict) and value.get("jsonrpc") == "2.0" else None
+
+
+def is_reply(message: Message) -> bool:
+    return "method" not in message and isinstance(message.get("result", message.get("error")), dict)
+
+
+class ServerOutput:
+    """Tells a server's messages from whatever else it prints."""
+
+    def __init__(self, stray: Transcript) -> None:
+        self._lines = Lines()
+        self._stray = stray
+        self.corruption = ""
+        """Set once text has run into a reply. No client can read that reply, so each would wait for ever."""
+
+    def feed(self, data: bytes) -> Iterator[Message]:
+        for line in self._lines.feed(data):
+            if message := as_message(line):
+                yield message
+            elif (start := _MESSAGE_START.search(line)) and is_reply(as_message(line[start.start() :]) or {}):
+                text = line[: start.start()]
+                self._stray.add(text)
+                shown = text[:_SHOWN_BYTES].decode(errors="replace")
+                self.corruption = f"the server printed {shown!r} to stdout, which corrupted its reply"
+            elif line.strip():
+                self._stray.add(line + b"\n")
+
+    def end(self) -> None:
+        self._stray.add(bytes(self._lines.rest))
+
+
+def tool_result(reply: Message) -> dict[str, Any]:
+    """The reply to a `tools/call`, in the form of `Call.result`."""
+    if "result" not in reply:
+        return {"content": [{"type": "text", "text": str(reply["error"].get("message", ""))}], "isError": True}
+    result = {name: value for name, value in reply["result"].items() if name not in ("_meta", "resultType")}
+    return {"isError": False, **result}
+
+
+class CallLog:
+    """Pairs the tool calls of a workflow with their replies, over all its connections."""
+
+    def __init__(self) -> None:
+        self.calls: list[Call] = []
+        self._open: dict[tuple[int, str], tuple[int, float]] = {}
+
+    def sent(self, connection: int, message: Message) -> None:
+        parameters = message.get("params")
+        if message.get("method") == "tools/call" and isinstance(parameters, dict):
+            arguments = parameters.get("arguments")
+            self._open[connection, str(message.get("id"))] = len(self.calls), time.monotonic()
+            self.calls.append(
+                Call(tool=str(parameters.get("name")), arguments=arguments if isinstance(arguments, dict) else {})
+            )
+
+    def received(self, connection: int, message: Message) -> None:
+        if is_reply(message):
+            self._settle((connection, str(message.get("id"))), result=tool_result(message))
+
+    def lose(self, reason: str, connection: int | None = None) -> None:
+        """Give up the open calls of one connection, or of all."""
+        for key in [key for key in self._open if connection in (None, key[0])]:
+            self._settle(key, lost=reason)
+
+    def _settle(self, key: tuple[int, str], **outcome: Any) -> None:
+        if key in self._open:
+            index, sent_at = self._open.pop(key)
+            self.calls[index] = evolve(self.calls[index], seconds=time.monotonic() - sent_at, **outcome)

@@ -1,0 +1,139 @@
+"""A fresh copy of a project, and the ways of running code in it."""
+
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from mcpflow.datasets.records import RUNNER
+from mcpflow.errors import ExecutionError
+from mcpflow.execution import copies
+from mcpflow.execution.following import Follower
+from mcpflow.execution.guest.commands import server_environment
+from mcpflow.execution.guest.orders import Program, Script
+from mcpflow.execution.jobs import Job, WorkerLostError
+from mcpflow.execution.launches import Launch, guess_launch, server_among
+from mcpflow.execution.records import Conditions, Outcome
+from mcpflow.execution.session import Session
+
+if TYPE_CHECKING:
+    from mcpflow.execution.runtime import Runtime
+
+# Stands for the workspace's folder in a launch that is kept for later workspaces.
+_ANY_FOLDER = Path("/\0")
+
+
+class Workspace:
+    def __init__(self, runtime: "Runtime", changes: Mapping[str, bytes], conditions: Conditions, parent: Path) -> None:
+        self._runtime = runtime
+        self._changes = dict(changes)
+        self._conditions = conditions
+        self._sessions: list[Session] = []
+        self._used = False
+        try:
+            self._folder = Path(tempfile.mkdtemp(prefix="run-", dir=parent))
+        except OSError as problem:
+            raise ExecutionError(f"{parent}: cannot be written ({problem.strerror}). Free some space.") from None
+        self.root = self._folder / (runtime.project.root.name.lstrip(".").replace(os.pathsep, "_") or "project")
+        """The same path inside and outside the sandbox."""
+        self._home = self._folder / ".home"
+        self._copy = self._fill()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        while self._sessions:
+            self._sessions.pop().close()
+        copies.remove(self._folder)
+
+    def changed_files(self) -> dict[str, bytes | None]:
+        """The files that differ from the copy as it was made; None for one that is gone."""
+        return self._copy.changed_files()
+
+    def run_workflow(self, *, timeout: float | None = None) -> Outcome:
+        """Run `run_workflow.py`, unmodified, and record its tool calls."""
+
+        def follow(follower: Follower) -> Outcome:
+            outcome = follower.workflow()
+            # Only the untouched project is believed about how its server starts.
+            if not self._changes and (launch := server_among(follower.launches)):
+                own = {name: value for name, value in launch.env.items() if value != self._variables().get(name)}
+                self._runtime.launch = Launch(launch.argv, launch.cwd, own).moved(self._folder, _ANY_FOLDER)
+            return outcome
+
+        return self._run(self._program("workflow", self._python(RUNNER)), follow, timeout)
+
+    def run_script(self, script: Path, payload: Any = None, *, timeout: float | None = None) -> Outcome:
+        """Run a guest script as a module, and then its `main(payload, emit)`."""
+        program = self._program("script", self._python(script.name), _read_script(script, payload))
+        return self._run(program, Follower.script, timeout)
+
+    def session(self, *, preload: Path | None = None) -> Session:
+        """The project's server alone. `preload` is a guest script that runs in its process first."""
+        runtime, script = self._runtime, _read_script(preload) if preload else None
+        if runtime.launch:
+            program = self._program("server", runtime.launch.moved(_ANY_FOLDER, self._folder), script)
+        else:
+            launch = guess_launch(runtime.project, runtime.interpreter.python, self.root)
+            program = self._program("found-server", launch, script)
+        timeout = runtime.config.e2e_config.execution_timeout
+        self._sessions.append(Session(lambda: self._start(program), timeout, runtime.startup_seconds))
+        return self._sessions[-1]
+
+    def _fill(self) -> copies.Copy:
+        try:
+            (self._home / "tmp").mkdir(parents=True)
+            return copies.Copy(self._runtime.project, self._changes, self.root)
+        except OSError as problem:
+            copies.remove(self._folder)
+            raise ExecutionError(
+                f"{self._runtime.project.root} cannot be copied ({problem}). "
+                "Free some space, and leave the dataset unchanged during a run."
+            ) from None
+
+    def _python(self, file: str) -> Launch:
+        return Launch([self._runtime.interpreter.python, file], str(self.root))
+
+    def _variables(self) -> dict[str, str]:
+        # The project is not installed, so its copy takes the place on the path that an installation would have.
+        importable = [self.root, *([self.root / "src"] if self._runtime.has_src_layout else [])]
+        return {
+            "HOME": str(self._home),
+            "TMPDIR": str(self._home / "tmp"),
+            **self._runtime.variables,
+            "PYTHONPATH": os.pathsep.join(map(str, importable)),
+            "PYTHONHASHSEED": str(self._conditions.hash_seed),
+            "PYTHONDONTWRITEBYTECODE": "1",
+        }
+
+    def _program(self, role: str, launch: Launch, script: Script | None = None) -> Program:
+        conditions, env = self._conditions, server_environment(launch.env, self._variables())
+        return Program(
+            role, launch.argv, launch.cwd, env, script, conditions.clock, conditions.random_seed, conditions.paced
+        )
+
+    def _start(self, program: Program) -> Job:
+        self._used = True
+        return self._runtime.start(program, self._variables(), self._conditions, [self.root, self._home], self._copy)
+
+    def _run(self, program: Program, follow: Callable[[Follower], Outcome], timeout: float | None) -> Outcome:
+        timeout = timeout or self._runtime.config.e2e_config.execution_timeout
+        was_fresh = not self._used
+        try:
+            return follow(Follower(self._start(program), timeout, self._runtime.startup_seconds))
+        except WorkerLostError:
+            # A second try is the same run only where the copy can be put back as it was.
+            if not was_fresh:
+                raise
+        copies.remove(self._folder)
+        self._copy = self._fill()
+        return follow(Follower(self._start(program), timeout, self._runtime.startup_seconds))
+
+
+def _read_script(path: Path, payload: Any = None) -> Script:
+    return Script(path.stem, path.read_text(encoding="utf-8"), payload)
