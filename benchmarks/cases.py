@@ -78,9 +78,7 @@ def main() -> int:
         theirs, mine = (statistics.median(one[side][index] for one in rounds) for side in (0, 1))
         ratio = statistics.median(one[1][index] / one[0][index] for one in rounds)
         missed |= ratio > LIMIT
-        print(
-            f"{COUNT} cases, {label}: mcpflow {mine:.2f} s, bare client {theirs:.2f} s, ratio {ratio:.2f} (limit {LIMIT})"
-        )
+        print(f"{label}: mcpflow {mine:.2f} s, bare client {theirs:.2f} s, ratio {ratio:.2f} (at most {LIMIT})")
     return int(missed)
 
 

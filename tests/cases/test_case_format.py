@@ -75,6 +75,7 @@ def test_a_tool_name_beside_steps_may_be_a_label_alone():
         ({"toolName": "t", "expected": {}}, "Did you mean 'expect'?"),
         ({"toolName": "t", "validation_rules": []}, "belongs inside `expect`"),
         ({"toolName": "t", "expect": {"validation_rule": ["contains:x"]}}, "expect.validation_rule: unknown field"),
+        ({"toolName": "t", "expect": {"equals": 5}}, "expect.equals: would not be checked"),
         ({"toolName": "t", "input": [1]}, "input: must be an object"),
         (case("t", {"x": float("nan")}), "what JSON cannot carry"),
         (case("t", status="fine"), "expect.status: cannot be 'fine'"),

@@ -93,6 +93,14 @@ def test_a_protocol_error_is_an_error_but_a_malformed_reply_is_not():
     assert "not valid MCP" in report.cases[1].message
 
 
+def test_odd_json_gets_a_verdict_at_once(tmp_path):
+    report = cases.run(
+        PLAIN, [case("chatter", {"half": 1}, "contains:face"), case("chatter", {"nesting": 1})], output=tmp_path
+    )
+    assert statuses(cases.load(tmp_path)) == ["passed", "failed"]
+    assert "levels deep" in report.cases[1].message
+
+
 def test_fresh_gives_each_case_its_own_server():
     assert cases.run(PLAIN, [case("count", {}, "equals:1")] * 2, fresh=True).ok
 
@@ -175,7 +183,7 @@ def test_a_server_over_http_with_the_newest_protocol(shop_url):
     report = cases.run(shop_url, listed)
     assert statuses(report) == ["passed", "passed", "passed", "error"]
     assert report.servers[0].protocol == "2026-07-28"
-    assert cases.run(shop_url, cases.generate(shop_url)).ok
+    assert cases.run(f"{shop_url}/", cases.generate(shop_url)).ok  # the slash brings a redirect
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from support.browser import chromium, opened
 from support.case_servers import case, config, plain
 
 from mcpflow import cases
@@ -143,3 +144,15 @@ def test_the_pytest_helper_makes_one_test_a_case_on_one_server():
     assert "test_server[wrong]" in ran.stdout
     assert "expected: 9\nactual:   3" in ran.stdout
     assert ran.stderr == ""
+
+
+@pytest.mark.browser
+def test_the_page_filters_and_shows_a_failure_in_a_browser():
+    run(case("count", id="fine"), case("echo", {"text": MARKUP}, "equals:hi", id="wrong"), case("crash", id="dead"))
+    with chromium() as browser, opened(browser, Path("out/validation_report.html").absolute()) as page:
+        shown = page.locator(".case:visible summary b")
+        assert shown.all_inner_texts() == ["wrong", "dead", "fine"]
+        assert "<script>alert(1)</script>" in page.locator(".case[open]").inner_text()
+        page.select_option("#status", "failed")
+        page.fill("#search", "ENGINE")
+        assert shown.all_inner_texts() == ["dead"]

@@ -56,6 +56,14 @@ def test_an_example_in_a_description_is_used():
     assert arguments(schema, "valid") == [{"zone": "Europe/Oslo"}]
 
 
+def test_an_older_draft_is_read_as_one():
+    pair = {
+        "type": "array",
+        "items": [{"type": "boolean"}, {"type": "integer", "minimum": 7, "exclusiveMinimum": True}],
+    }
+    assert arguments(taking(pair=pair), "valid") == [{"pair": [False, 8]}]
+
+
 def test_a_recursive_schema_ends():
     node = taking(name={"type": "string"}, children={"type": "array", "items": {"$ref": "#/$defs/node"}})
     (valid,) = arguments(taking(tree={"$ref": "#/$defs/node"}) | {"$defs": {"node": node}}, "valid")

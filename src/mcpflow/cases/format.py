@@ -20,6 +20,7 @@ _RULE_LISTS = ("validation_rules", "validationRules")
 _EXPECT_KEYS = ("status", "tolerate", *_RULE_LISTS)
 _STEP_KEYS = ("id", "toolName", "server", "input", "expect")
 _CASE_KEYS = (*_STEP_KEYS, "description", "query", "steps", "generated")
+_HARMLESS = ("id", "description", "query", "generated", "server", "tolerate")
 # Unknown fields are kept, but these would leave a case checking less than its author meant.
 _MISTAKEN = {
     "tool": "toolName",
@@ -118,6 +119,8 @@ def _step(entry: Any, at: str, plugins: Plugins) -> Step:
         for key in _RULE_LISTS
         for index, item in enumerate(_typed(expect, key, list, inside, "a list of rules") or [])
     )
+    for key in expect.keys() & plugins.offers("rules").keys():
+        raise FieldError(inside + key, f'would not be checked. Put {{"type": "{key}", ...}} in validation_rules.')
     expects_failure = any(rule.type == "error_type" for rule in rules)
     if expects_failure and status == "success":
         raise FieldError(f"{inside}status", "an error_type rule cannot hold for a success. Set the status to 'error'.")
@@ -173,7 +176,7 @@ def _check_references(steps: dict[str, Step], query: str) -> None:
 
 def _unknown(entry: dict[str, Any], known: tuple[str, ...], at: str) -> dict[str, Any]:
     extra = {key: value for key, value in entry.items() if key not in known}
-    absent = [key for key in known if key not in entry and key not in ("id", "description", "query", "generated")]
+    absent = [key for key in known if key not in entry and key not in _HARMLESS]
     if any(key in entry for key in _RULE_LISTS):
         absent = [key for key in absent if key not in _RULE_LISTS]
     spellings = {key.lower(): key for key in absent}
@@ -182,7 +185,7 @@ def _unknown(entry: dict[str, Any], known: tuple[str, ...], at: str) -> dict[str
             raise FieldError(at + key, "belongs inside `expect`. Move it there.")
         close = difflib.get_close_matches(key.strip().lower(), spellings, n=1, cutoff=0.82)
         meant = spellings[close[0]] if close else _MISTAKEN.get(key)
-        if meant in absent:
+        if meant in absent and (meant != "steps" or isinstance(extra[key], list)):
             raise FieldError(at + key, f"unknown field. Did you mean {meant!r}?")
     return extra
 

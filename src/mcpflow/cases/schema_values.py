@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from attrs import frozen
 
 from mcpflow.cases.patterns import matching
+from mcpflow.cases.values import as_text
 
 MAX_DEPTH = 6
 MAX_SIZE = 1000
@@ -112,9 +113,11 @@ class Sampler:
         return merged
 
     def sample(self, part: Any, name: str = "", depth: int = 0) -> Sample:
-        if name in self._known:
-            return Sample(self._known[name])
         schema = self.plain(part)
+        if name in self._known:
+            value = self._known[name]
+            is_misread = schema.get("type") == "string" and isinstance(value, int | float)  # as in --value zip=10115
+            return Sample(as_text(value) if is_misread else value)
         given = [*_listed(schema, "examples"), schema.get("default"), schema.get("const"), *_listed(schema, "enum")]
         for value in given:
             if value is not None:
@@ -162,7 +165,7 @@ class Sampler:
         if pattern := schema.get("pattern"):
             made = (matching(pattern, repeats) for repeats in (3, 1, least))
             texts += [text for text in made if text is not None and least <= len(text) <= most]
-            texts = [text for text in texts if _matches(pattern, text)] or texts
+            texts = [text for text in texts if re.search(pattern, text)] or texts
         return Sample(texts[0], Trust.ORDINARY if texts[0] == prose and len(words(name)) == 1 else Trust.GUESSED)
 
     def _numeric(self, schema: dict[str, Any], name: str) -> float:
@@ -223,10 +226,3 @@ def bounds(schema: dict[str, Any]) -> tuple[float | None, float | None]:
 def _listed(schema: dict[str, Any], key: str) -> list[Any]:
     value = schema.get(key)
     return value if isinstance(value, list) else []
-
-
-def _matches(pattern: str, text: str) -> bool:
-    try:
-        return re.search(pattern, text) is not None
-    except re.error:
-        return False

@@ -35,10 +35,28 @@ def violation(schema: Any, value: Any) -> str:
         raise SchemaError("its $ref leads back to itself without end") from None
     except (Unresolvable, re.error) as problem:
         raise SchemaError(str(problem)) from None
-    if error is None:
-        return ""
-    where = ".".join(map(str, error.absolute_path))
-    return f"at {where}: {error.message}" if where else str(error.message)
+    return "" if error is None else _located(error)
+
+
+def without_foreign_patterns(schema: Any) -> Any:
+    """A server's schema without the patterns, such as `\\p{L}`, that its language has and Python lacks."""
+    if isinstance(schema, list):
+        return [without_foreign_patterns(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: without_foreign_patterns(item)
+        for key, item in schema.items()
+        if key != "pattern" or not isinstance(item, str) or _compiles(item)
+    }
+
+
+def _compiles(pattern: str) -> bool:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError):
+        return False
+    return True
 
 
 @functools.lru_cache(maxsize=512)
@@ -53,12 +71,13 @@ def _validator(text: str) -> Validator:
         raise SchemaError("a JSON Schema must be an object")
     if isinstance(schema, dict) and not isinstance(schema.get("$schema", ""), str):
         raise SchemaError("$schema must be text")
-    kind: Any = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
-    try:
-        kind.check_schema(schema)
-    except jsonschema.SchemaError as problem:
-        where = ".".join(map(str, problem.absolute_path))
-        raise SchemaError(f"at {where}: {problem.message}" if where else problem.message) from None
+    # Many servers write an older draft without saying so.
+    drafts = (jsonschema.Draft202012Validator, jsonschema.Draft7Validator, jsonschema.Draft4Validator)
+    kinds = dict.fromkeys(jsonschema.validators.validator_for(schema, default=draft) for draft in drafts)
+    problems = {kind: _flaw(kind, schema) for kind in kinds}
+    kind: Any = next((kind for kind, problem in problems.items() if not problem), None)
+    if kind is None:
+        raise SchemaError(next(iter(problems.values())))
     registry: Registry[Any] = Registry()  # an empty registry has no way to retrieve anything
     resolver = registry.resolver_with_root(DRAFT202012.create_resource(schema))
     for reference in _references(schema):
@@ -70,6 +89,21 @@ def _validator(text: str) -> Validator:
             ) from None
     validator: Validator = kind(schema, registry=registry)
     return validator
+
+
+def _flaw(kind: Any, schema: Any) -> str:
+    import jsonschema
+
+    try:
+        kind.check_schema(schema)
+    except jsonschema.SchemaError as problem:
+        return _located(problem)
+    return ""
+
+
+def _located(error: Any) -> str:
+    where = ".".join(map(str, error.absolute_path))
+    return f"at {where}: {error.message}" if where else str(error.message)
 
 
 def _references(schema: Any, *, names: bool = False) -> Iterator[str]:

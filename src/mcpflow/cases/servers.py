@@ -8,6 +8,7 @@ from attrs import evolve
 
 from mcpflow.cases.protocol import Response
 from mcpflow.cases.records import ListedTool, Step
+from mcpflow.cases.schemas import without_foreign_patterns
 from mcpflow.cases.targets import Dataset, Server, Target
 from mcpflow.config import Config
 from mcpflow.errors import ConfigError, ExecutionError
@@ -45,7 +46,7 @@ class Servers:
                 connection = self._connections[server.name] = await self._connection(server)
                 self.redactor |= connection.redactor
                 for entry in await connection.list_tools():
-                    tool = ListedTool.from_wire(entry, server.name)
+                    tool = ListedTool.from_wire(without_foreign_patterns(entry), server.name)
                     self.tools.append(tool)
                     self._by_name[tool.name].append(tool)
         except BaseException as problem:

@@ -6,6 +6,7 @@ children outlive it.
 
 import asyncio
 import contextlib
+import json
 import math
 import os
 import shutil
@@ -23,6 +24,7 @@ from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
 from mcpflow.cases.targets import Command
+from mcpflow.textfiles import MAX_NESTING, json_nests_too_deep
 
 MAX_LINE_BYTES = 64 * 2**20
 MAX_LOG_BYTES = 2**16
@@ -64,8 +66,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
                 self._receive(line.decode(errors="replace").strip())
         elif len(self._pending) > MAX_LINE_BYTES:
             self._pending.clear()
-            self.ending = f"the server wrote a line of more than {MAX_LINE_BYTES // 2**20} MiB"
-            self.signal(hard=True)
+            self._give_up(f"the server wrote a line of more than {MAX_LINE_BYTES // 2**20} MiB")
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:
@@ -93,9 +94,13 @@ class ServerProcess(asyncio.SubprocessProtocol):
         return self.exited.is_set()
 
     def _receive(self, line: str) -> None:
+        if line.count("{") + line.count("[") > MAX_NESTING and json_nests_too_deep(line):
+            self._give_up(f"the server wrote JSON that is nested more than {MAX_NESTING} levels deep")
+            return
         for start in dict.fromkeys((0, line.find('{"jsonrpc"'), line.find("{"))):
             try:
-                message = jsonrpc_message_adapter.validate_json(line[max(start, 0) :], by_name=False)
+                # Not pydantic's own parser, which refuses the half surrogate pairs that JavaScript can write.
+                message = jsonrpc_message_adapter.validate_python(json.loads(line[max(start, 0) :]), by_name=False)
             except ValueError:
                 continue
             if start > 0:
@@ -105,6 +110,10 @@ class ServerProcess(asyncio.SubprocessProtocol):
                 self._sender.send_nowait(SessionMessage(message))
             return
         self._note_stray(line)
+
+    def _give_up(self, reason: str) -> None:
+        self.ending = reason
+        self.signal(hard=True)
 
     def _note_stray(self, text: str) -> None:
         if text and len(self.stray) < MAX_STRAY_CHARS:

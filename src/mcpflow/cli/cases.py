@@ -97,7 +97,7 @@ def generate(
     print("\n".join(map(one_line, _summary(suite, folder))))
     for error in suite.errors:
         print(f"mcpflow: {one_line(error)}", file=sys.stderr)
-    return STOPPED if suite.errors or suite.uncovered else 0
+    return STOPPED if suite.errors or suite.uncovered or not suite.cases else 0
 
 
 @app.command
