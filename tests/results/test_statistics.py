@@ -61,6 +61,17 @@ def test_one_workflow_that_passes_everything_proves_little_however_many_tools_it
         assert (estimate.value, estimate.low, estimate.high) == (1, pytest.approx(1 - 0.975**2), 1)
 
 
+@pytest.mark.parametrize("workflows", [1, 2, 5, 12])
+def test_the_bounds_rise_with_the_passes(workflows):
+    scores = [[1] * passed + [0] * (5 * workflows - passed) for passed in range(5 * workflows + 1)]
+    spread_out = [estimate_rate(row[n::workflows] for n in range(workflows)) for row in scores]
+    clustered = [estimate_rate(row[n : n + 5] for n in range(0, len(row), 5)) for row in scores]
+    for estimates in (spread_out, clustered):
+        for before, after in itertools.pairwise(estimates):
+            assert before.low <= after.low
+            assert before.high <= after.high + (0.025 if workflows == 2 else 0)  # the beta law's worst fit
+
+
 def test_more_workflows_narrow_the_interval_of_all_pass_data_and_a_failure_lowers_it():
     lows = [estimate_rate([[1] * 5] * count).low for count in (1, 2, 5, 12, 100)]
     assert lows == sorted(set(lows))

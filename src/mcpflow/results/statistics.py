@@ -64,8 +64,10 @@ def _lower_bound(points: Sequence[tuple[float, float]], padding: float) -> float
         return 0.0
     spread = sum((weight * (mean - centre)) ** 2 for weight, mean in points) + padding * centre**2
     variance = spread / (total * (total + 1))
-    size = max(centre * (1 - centre) / variance - 1, 1.0)
-    return beta_quantile(_TAIL, centre * size, (1 - centre) * size)
+    # The bootstrap cannot exceed the best mean. On that range, the match is exact where all means are equal.
+    best = max(mean for _, mean in points)
+    size = max(centre * (best - centre) / variance - 1, 1.0)
+    return best * beta_quantile(_TAIL, size * centre / best, size * (1 - centre / best))
 
 
 @lru_cache(maxsize=1024)  # stages, datasets and reports mostly ask for the same few
