@@ -66,10 +66,11 @@ def test_the_bounds_rise_with_the_passes(workflows):
     scores = [[1] * passed + [0] * (5 * workflows - passed) for passed in range(5 * workflows + 1)]
     spread_out = [estimate_rate(row[n::workflows] for n in range(workflows)) for row in scores]
     clustered = [estimate_rate(row[n : n + 5] for n in range(0, len(row), 5)) for row in scores]
+    slack = 0.025 if workflows == 2 else 0  # two means are where a beta law fits the bootstrap worst
     for estimates in (spread_out, clustered):
         for before, after in itertools.pairwise(estimates):
-            assert before.low <= after.low
-            assert before.high <= after.high + (0.025 if workflows == 2 else 0)  # the beta law's worst fit
+            assert before.low <= after.low + slack
+            assert before.high <= after.high + slack
 
 
 def test_more_workflows_narrow_the_interval_of_all_pass_data_and_a_failure_lowers_it():
