@@ -32,7 +32,7 @@ def plan_view(interpreter: Interpreter, secret: Iterable[Path]) -> View:
     ]
     real = {path: os.path.realpath(path) for path in wanted if os.path.exists(path)}
     is_shown = dict.fromkeys(real.values(), True)
-    is_shown |= {os.path.realpath(path): False for path in (*_USERS_CODE, *secret)}
+    is_shown |= {os.path.realpath(path): False for path in (*_USERS_CODE, *map(str, secret))}
 
     mounts: list[tuple[str, bool]] = []
     for path in sorted(is_shown, key=lambda path: Path(path).parts):

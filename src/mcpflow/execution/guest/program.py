@@ -15,7 +15,7 @@ import threading
 import traceback
 from typing import NoReturn
 
-from . import roles, serving
+from . import roles
 from .commands import PythonCommand, parse_python
 from .orders import Program
 
@@ -94,7 +94,7 @@ def _run(program: Program, command: PythonCommand) -> int:
     try:
         roles.play(program, command)
     except SystemExit as request:
-        return serving.exit_status(request)
+        return _exit_status(request)
     except BaseException as problem:
         trace = problem.__traceback__
         while trace and trace.tb_next and trace.tb_frame.f_globals.get("__package__") == __package__:
@@ -102,6 +102,13 @@ def _run(program: Program, command: PythonCommand) -> int:
         traceback.print_exception(type(problem), problem, trace)
         return 1
     return 0
+
+
+def _exit_status(request: SystemExit) -> int:
+    if request.code is None or isinstance(request.code, int):
+        return (request.code or 0) & 0xFF
+    print(request.code, file=sys.stderr)
+    return 1
 
 
 def _exit_like_python(status: int) -> NoReturn:

@@ -20,6 +20,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from . import warming
 from .commands import in_this_environment, names_the_server
 
 _RECORDS, _SERVER_REQUESTS = 3, 4
@@ -47,6 +48,7 @@ def open_records() -> Callable[[Any], None]:
 def record_workflow(before_call: Callable[[], None]) -> None:
     os.set_inheritable(_SERVER_REQUESTS, False)
     _hand_servers_to_keeper(socket.socket(fileno=_SERVER_REQUESTS))
+    warming.import_libraries(["mcp.client.session"])
     if module := sys.modules.get("mcp.client.session"):
         _report_other_sessions(module.ClientSession, open_records(), before_call)
 

@@ -10,34 +10,33 @@ import sys
 import types
 from typing import Any
 
-from . import recording, serving, warming
+from . import logs, recording, serving, warming, wire
 from .commands import PythonCommand
 from .conditions import Conditions
 from .orders import Program, Script
 
 
 def play(program: Program, command: PythonCommand) -> None:
+    # Where no worker has imported them, that happens here, as part of the start-up.
+    warming.import_server_libraries()
+    logs.simplify()
+    conditions = Conditions(program)
     if program.role == "script":
         assert program.script is not None
-        warming.import_libraries(["fastmcp.server"])
-        Conditions(program)
         emit = recording.open_records()
         emit(None)  # ends the start-up
         _run_script(program.script).main(program.script.payload, emit)
     elif program.role == "workflow":
-        warming.import_libraries(["mcp.client.session"])
-        recording.record_workflow(Conditions(program).before_call)
+        recording.record_workflow(conditions.before_call)
         _run_main(command)
     else:
-        serving.prepare(force_stdio=program.role == "found-server")
-        conditions = Conditions(program)
-        if program.paced:
-            serving.before_each_call(conditions.before_call)
+        wire.serve_stdio_directly(conditions.before_call)
         if program.script:
             _run_script(program.script)
         if program.role == "server":
             _run_main(command)
         else:
+            serving.force_stdio()
             serving.serve(vars(importlib.import_module(command.target)) if command.is_module else _run_main(command))
 
 

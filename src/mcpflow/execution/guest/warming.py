@@ -14,7 +14,7 @@ from typing import Any
 
 # What a run imports late. Each version has only some of them.
 _LATE_IMPORTS = (
-    *("fastmcp.client", "fastmcp.server", "mcp.client.stdio", "mcp.server.stdio", "anyio._backends._asyncio"),
+    *("fastmcp.client", "mcp.client.stdio", "mcp.server.stdio", "anyio._backends._asyncio"),
     *("concurrent.futures.thread", "pkgutil", "runpy"),
 )
 
@@ -30,12 +30,15 @@ def import_libraries(names: Iterable[str]) -> None:
                 importlib.import_module(name)
 
 
+def import_server_libraries() -> None:
+    import_libraries(("fastmcp.server", "fastmcp.server.server", "mcp.server.fastmcp", "mcp.server.mcpserver"))
+
+
 def warm_up() -> None:
     gc.disable()
+    import_server_libraries()
     import_libraries(_LATE_IMPORTS)
-    if "fastmcp" not in sys.modules:
-        import_libraries(("mcp.server.fastmcp", "mcp.server.mcpserver"))
-    else:
+    if "fastmcp" in sys.modules:
         import asyncio
 
         logging.disable()
@@ -69,8 +72,10 @@ async def _exercise_fastmcp() -> None:
     server.tool()(measure)
     server.tool()(invert)
     calls = [("measure", {"text": "a"}), ("invert", {"number": 2}), ("invert", {"number": 0}), ("invert", {})]
-    async with fastmcp.Client(server) as client:
-        await client.list_tools()
-        for tool, arguments in calls:
-            with contextlib.suppress(Exception):
-                await client.call_tool(tool, arguments)
+    # Only FastMCP 4 knows the second form: it speaks two protocols, and mcpflow's sessions use the older.
+    for options in ({}, {"mode": "legacy"}):
+        async with fastmcp.Client(server, **options) as client:
+            await client.list_tools()
+            for tool, arguments in calls:
+                with contextlib.suppress(Exception):
+                    await client.call_tool(tool, arguments)

@@ -1,0 +1,29 @@
+"""Make FastMCP's log plain, short and cheap: a third of the calls that mcpflow makes are meant to raise."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+import traceback
+from typing import Any
+
+
+class _ProjectFrames(logging.Formatter):
+    def formatException(self, ei: Any) -> str:
+        kind, problem, trace = ei
+        libraries = (sys.prefix + os.sep, sys.base_prefix + os.sep)
+        frames = [one for one in traceback.walk_tb(trace) if not one[0].f_code.co_filename.startswith(libraries)]
+        lines = traceback.StackSummary.extract(iter(frames)).format()
+        return "".join(["Traceback (most recent call last):\n", *lines, f"{kind.__name__}: {problem}" if kind else ""])
+
+
+def simplify() -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_ProjectFrames("%(levelname)s: %(message)s"))
+    for logger in map(logging.getLogger, ("fastmcp", "FastMCP")):
+        if logger.handlers:
+            logger.handlers = [handler]
+    # FastMCP 2 has no setting that turns its banner off.
+    if hasattr(module := sys.modules.get("fastmcp.server.server"), "log_server_banner"):
+        vars(module)["log_server_banner"] = lambda *_, **__: None
