@@ -22,7 +22,7 @@ logger = logging.getLogger("mcpflow")
 
 UNGUIDED_INPUTS = 50
 _SEARCH = Path(__file__).with_name("guest") / "explore.py"
-_SEARCH_SECONDS = 600.0
+_SEARCH_SECONDS = 240.0
 _LOG_WORDS = r"(^|[\W_])(log|logs|journal|audit)([\W_]|$)"
 
 

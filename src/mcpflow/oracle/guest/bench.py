@@ -19,6 +19,7 @@ import time
 import types
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from .instrumenting import WATCHER
@@ -60,6 +61,7 @@ class Bench:
         self._stack = contextlib.ExitStack()
         self._make_repeatable(clock)
         self.files = Files(self.root, ignored_files)
+        gc.freeze()  # leaves only the project's objects for `survey` to go through
         self._server, self._globals = _load_server(self.root)
         self._tools: dict[str, Any] = {}
         self._functions: list[types.FunctionType] = []
@@ -92,11 +94,14 @@ class Bench:
             (time, "sleep", sleep),
             (time, "perf_counter", lambda: 0.0),
             (asyncio, "sleep", pause),
-            (anyio.to_thread, "run_sync", inline),
             (os, "urandom", self._random.randbytes),
             (random, "_urandom", self._random.randbytes),
         ):
             setattr(owner, name, stand_in)
+        in_thread = anyio.to_thread.run_sync
+        for name, module in list(sys.modules.items()):
+            if name.startswith(("anyio.to_thread", "fastmcp.", "mcp.")):
+                vars(module).update({key: inline for key, value in vars(module).items() if value is in_thread})
         logging.disable(logging.CRITICAL)
         signal.signal(signal.SIGVTALRM, too_slow)
 
@@ -128,9 +133,7 @@ class Bench:
         first_line = min(node.lineno for node in (function, *function.decorator_list))
         self._target = (os.path.join(self.root, path), function.name, first_line)
         self._names = {*self.modules(), "__main__"}
-        gc.unfreeze()
         made = [item for item in gc.get_objects() if type(item) is types.FunctionType]
-        gc.freeze()
         written = [item for item in made if item.__code__.co_filename.startswith(self.root)]
         self._functions = [item for item in written if self._is_target(item.__code__)]
         own = [item for item in written if item.__module__ in self._names]
@@ -216,7 +219,8 @@ def _load_server(root: str) -> tuple[Any, dict[str, Any]]:
     sys.path[:0] = [os.path.dirname(path), root]
     sys.argv = [path]
     try:
-        runpy.run_path(path, run_name="__main__")
+        if b"run" in Path(path).read_bytes():
+            runpy.run_path(path, run_name="__main__")
     except _Serving as serving:
         server, namespace, contents = serving.args
         namespace.update(contents)
