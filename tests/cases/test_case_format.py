@@ -106,9 +106,15 @@ def test_all_mistakes_are_reported_at_once():
         parse([case("t", id="a"), case("t", id="a"), "text"])
 
 
-def test_a_remote_ref_is_refused(model):
+def test_a_remote_ref_is_refused():
     with pytest.raises(ConfigError, match="never fetched"):
-        parse(case("t", {}, {"type": "schema", "value": {"properties": {"default": {"$ref": f"{model.url}/s.json"}}}}))
+        parse(
+            case(
+                "t",
+                {},
+                {"type": "schema", "value": {"properties": {"default": {"$ref": "https://example.invalid/s.json"}}}},
+            )
+        )
 
 
 def test_reading_and_checking_cases_loads_nothing_heavy():

@@ -155,8 +155,10 @@ def test_a_tools_output_is_data_to_the_judge(model):
     assert json.loads(evidence)["output"] == output
 
 
-def test_cases_that_ask_no_model_need_no_key():
-    assert cases.run(PLAIN, [echo("a")], model="openai/gpt-4o", base_url="http://127.0.0.1:9/v1").ok
+def test_cases_that_ask_no_model_need_no_key(model, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    assert cases.run(PLAIN, [echo("a")], **through(model, "anthropic")).ok
+    assert model.requests == []
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])

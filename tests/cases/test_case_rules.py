@@ -33,6 +33,15 @@ RICH = """[10:00] ERROR Error calling tool 'f'
         ╰───────────────────────────────────────────╯
         ZeroDivisionError: division by zero
 """
+WRAPPED = """[10:00] ERROR Error calling tool 'f'    tool_manager.py:253
+              Traceback (most recent call
+              last):
+                File
+              "/srv/s.py", line 31, in f
+                  return a / b
+              NAME
+              division by zero
+"""
 
 
 def says(*texts, **more):
@@ -110,6 +119,8 @@ def test_rules(written, result, holds):
         ("KeyError", "no tea", TRACEBACK, "failed"),
         ("ValueError", "not a ValueError", RICH, "failed"),
         ("ArithmeticError", "", RICH, "passed"),
+        ("ZeroDivisionError", "", WRAPPED.replace("NAME", "ZeroDivisionError: float"), "passed"),
+        ("ZoneNotFoundError", "", WRAPPED.replace("NAME", "zoneinfo.ZoneNotFou"), "error"),
         ("RangeError", "bad", "RangeError: bad\n    at f (s.js:1:1)\n", "passed"),
         ("ValueError", "Error calling tool 't': bad", "", "error"),
         ("EchoError", "no item called EchoError", "", "error"),

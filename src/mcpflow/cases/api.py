@@ -1,6 +1,7 @@
 """The public functions of `mcpflow.cases`."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from functools import wraps
@@ -137,6 +138,7 @@ async def arun(
     except asyncio.CancelledError:
         if output is not None and results:
             runner.report(results, f"interrupted after {len(results)} of {len(chosen)} cases").save(output)
+            logging.getLogger("mcpflow").warning("The cases that were finished are in %s.", output)
         raise
     report = runner.report(results)
     if output is not None:

@@ -119,7 +119,7 @@ class Checker:
         if value is None:
             return None
         masked = self.redactor.value(value)
-        text = as_text(masked)
+        text = self.redactor.text(as_text(masked))  # a secret may also have come back as a number
         if isinstance(masked, str) or len(text) > MAX_STORED_CHARS or (plain := parsed(text)) is ABSENT:
             return clip(text, MAX_STORED_CHARS)
         return plain

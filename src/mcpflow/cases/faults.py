@@ -10,7 +10,9 @@ from mcpflow.cases.values import as_text, leaves
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _TYPE_NAME = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
-_RAISED = re.compile(r"\s*(?:[\w<>]+\.)*([A-Z]\w*)(?::.*)?")
+_TRACEBACK = re.compile(r"Traceback \(most recent call\s+last\)")
+_FRAME = re.compile(r'^ *(?:File\s+"|╰)', re.MULTILINE)
+_RAISED = re.compile(r"(?:[\w<>]+\.)*([A-Z]\w*)(:.*)?")
 _SCRIPT_STACK = re.compile(r"^(\w*(?:Error|Exception))\b.*\n\s+at ", re.MULTILINE)
 _FRAMEWORK_PREFIX = re.compile(r"^(?:Error (?:calling|executing) tool \S+?(?::\s*|$)|MCP error -?\d+: )")
 _TYPE_KEYS = ("type", "error_type", "errorType", "exception", "name", "code", "error")
@@ -42,16 +44,18 @@ _SHRUG = re.compile(r"(?:something went wrong|unknown error|internal (?:server )
 def raised_type(stderr: str) -> str:
     """The exception that ends the last traceback in a server's log, or ""."""
     log = _COLOUR.sub("", stderr)
-    _, found, rest = log.rpartition("Traceback (most recent call last)")
-    if not found:
+    *earlier, last = _TRACEBACK.split(log)
+    if not earlier:
         return next(reversed(_SCRIPT_STACK.findall(log)), "")
-    lines = rest.splitlines()[1:]
-    if ends := [number for number, line in enumerate(lines) if line.lstrip().startswith("╰")]:
-        lines = lines[ends[-1] + 1 :][:1]  # rich draws the frames in a box
-    else:
-        lines = [line for line in lines if line[:1].strip()][:1]
-    match = _RAISED.fullmatch(lines[0].rstrip()) if lines else None
-    return match[1] if match else ""
+    # A logger may indent the whole traceback, wrap its lines, or draw its frames in a box.
+    margin = len(earlier[-1].rpartition("\n")[2])
+    after_frames = _FRAME.split(last)[-1].splitlines()[1:]
+    for line in after_frames:
+        match = _RAISED.fullmatch(line.strip())
+        if match and len(line) - len(line.lstrip()) <= margin:
+            is_whole = not margin or match[2] or _TYPE_NAME.fullmatch(match[1])
+            return match[1] if is_whole else ""
+    return ""
 
 
 def error_types(response: Response) -> list[str]:

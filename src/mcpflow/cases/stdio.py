@@ -38,6 +38,7 @@ _DEFAULTS = {
     # A plain log is not wrapped, so a secret in it stays in one piece and can be masked.
     "FASTMCP_ENABLE_RICH_LOGGING": "false",
     "FASTMCP_ENABLE_RICH_TRACEBACKS": "false",
+    "COLUMNS": "400",  # for the versions that have no plain log
 }
 
 
@@ -143,7 +144,7 @@ class ProcessTransport(ClientTransport):
         if start > self._read_to:
             data = data.partition(b"\n")[2] or data[MAX_LOG_BYTES // 2 :]
         self._read_to = size
-        return data.decode(errors="replace")
+        return "\n".join(line.rstrip() for line in data.decode(errors="replace").split("\n"))
 
     def release(self) -> None:
         self._log.close()

@@ -26,7 +26,7 @@ FAILED = 1
 app = App(
     name="cases",
     help="Generate, run and report test cases for any MCP server.",
-    default_parameter=Parameter(negative=()),
+    default_parameter=Parameter(negative=(), show_default=False),
 )
 
 _RENDERERS = {"console": render_console, "html": render_html, "junit": render_junit}
@@ -57,7 +57,7 @@ def generate(
     """Write testcases.json for a server. No tool is called, unless you pass --verify.
 
     Args:
-        server: An mcpServers file, a server.py, a URL or a dataset.
+        server: An mcpServers file, a server.py, a URL or a dataset. By default, mcp-config.json.
         output: The folder to write to; by default, results. Earlier files move to its archive.
         config: A config.yaml, for the model, the templates and the domain notes.
         model: PROVIDER/NAME. Without one, cases come from the schemas alone.
@@ -123,7 +123,7 @@ def run(
     """Run test cases against a server, and write the results as JSON, JUnit XML and HTML.
 
     Args:
-        server: An mcpServers file, a server.py, a URL or a dataset.
+        server: An mcpServers file, a server.py, a URL or a dataset. By default, mcp-config.json.
         cases: The cases file. By default, testcases.json in the output folder, with the server, or here.
         output: The folder to write to; by default, results. Earlier results move to its archive.
         config: A config.yaml, for the model, the templates and the domain notes.
@@ -135,7 +135,7 @@ def run(
         allow_destructive: Also run the generated cases of tools that are marked destructive.
         fresh: Give each case a server of its own.
         e2e: Give each case's query to the model, and check what it does with the tools.
-        max_turns: The most replies that the model gets for one query.
+        max_turns: The most replies that the model gets for one query; by default, 5.
         judge_model: PROVIDER/NAME of another model to be the judge.
         timeout: Seconds for one call.
         no_cache: Ask the model again, even where a reply is saved.
