@@ -1,0 +1,79 @@
+"""Validation on a real Dask cluster, on loopback."""
+
+import os
+import shutil
+import signal
+
+import pytest
+from support.calculator import RAISING, RIGHT, WRONG, write_calculator, write_replies
+from support.model_server import KEY
+
+import mcpflow
+from mcpflow import Evaluator
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "memory_limit": 0}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        yield cluster
+
+
+def verdicts(report):
+    stages = [result.stages for result in (*report.tools, *report.workflows)]
+    return [{name: (stage.status, stage.message) for name, stage in one.items()} for one in stages]
+
+
+def test_verdicts_match_a_local_run_though_a_worker_is_killed_and_the_dataset_is_gone(cluster, project, tmp_path):
+    lines = [item for replies in (RIGHT, WRONG, RAISING, RIGHT) for item in replies.items()]
+    replies = write_replies(tmp_path / "r.jsonl", *lines)
+    local = Evaluator(project, replies=replies).run()
+    victim = next(iter(cluster.workers.values())).pid
+    killed = []
+
+    class Saboteur:
+        @mcpflow.hookimpl
+        def mcpflow_tool_finished(self):
+            if not killed:
+                shutil.rmtree(project)
+                os.kill(victim, signal.SIGKILL)
+                killed.append(victim)
+
+    remote = Evaluator(project, replies=replies, scheduler=cluster.scheduler_address, plugins=[Saboteur()]).run()
+    assert killed
+    assert verdicts(remote) == verdicts(local)
+    assert remote.workflows[0].protections == local.workflows[0].protections
+
+
+def test_a_plugin_stage_runs_on_a_worker_that_never_sees_the_key(cluster, project, server):
+    class Spy:
+        name = "spy"
+
+        def check(self, candidate):
+            return mcpflow.StageResult("passed", f"{os.getpid()} {candidate._config.llm_config.api_key}")
+
+        @mcpflow.hookimpl
+        def mcpflow_stages(self):
+            return [self]
+
+    settings = {"stages": ["spy"], "plugins": [Spy()], "llm_config": {"api_key": KEY}}
+    report = Evaluator(
+        project, model="openai/m", base_url=server.url, scheduler=cluster.scheduler_address, **settings
+    ).run()
+    process, key = report.tools[0].stages["spy"].message.split()
+    assert (int(process) != os.getpid(), key) == (True, "None")
+
+
+@pytest.mark.extended
+def test_a_failing_baseline_names_the_drivers_folder(cluster, tmp_path):
+    project = write_calculator(tmp_path / "calculator", files={"run_workflow.py": "1 / 0"})
+    with pytest.raises(mcpflow.MCPFlowError, match="ZeroDivisionError") as refusal:
+        Evaluator(project, scheduler=cluster.scheduler_address).validate("double", "")
+    assert str(project) in str(refusal.value)
+
+
+def test_a_bad_address_is_explained(project):
+    with pytest.raises(mcpflow.MCPFlowError, match="No Dask scheduler answers at nonsense://127"):
+        Evaluator(project, scheduler="nonsense://127.0.0.1:1").validate("double", "")
