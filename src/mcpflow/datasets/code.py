@@ -19,7 +19,7 @@ Edit = tuple[int, int, str]
 _FILE_NAME = "<code read by mcpflow>"
 warnings.filterwarnings("ignore", module=re.escape(_FILE_NAME))
 # Some releases of Python 3.11 and 3.12 keep the depth of a tree under construction in a shared variable.
-_PARSING = threading.Lock()
+PARSING = threading.Lock()
 
 
 class Code:
@@ -30,12 +30,12 @@ class Code:
         try:
             lexed = lex(text)
             readable = lowered(text, lexed)
-            with _PARSING:
+            with PARSING:
                 self.tree = ast.parse(readable, _FILE_NAME)
         except (ValueError, RecursionError, MemoryError) as problem:
             raise SyntaxError(str(problem) or "too deeply nested") from None
         self.masked = lexed.masked
-        self._formatted = {string.start for string in lexed.strings if string.fields is not None}
+        self._formatted = {string.start: string for string in lexed.strings if string.fields is not None}
         self._lines = readable.split("\n")
         self._line_starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
 
@@ -93,8 +93,10 @@ class Code:
         end = self.body_end(node) if isinstance(node, Definition) else self.end(node)
         return reindent(self.text[self.start(node) : end], remove=self.indentation(node))
 
-    def is_formatted_string(self, node: ast.AST) -> bool:
-        return isinstance(node, ast.List) and self.start(node) in self._formatted
+    def formatted_parts(self, node: ast.AST) -> tuple[str, ...]:
+        """The f-string, as written, that a node stands for. Empty for any other node."""
+        string = self._formatted.get(self.start(node)) if isinstance(node, ast.List) else None
+        return tuple(self.text[start:end] for start, end in string.parts) if string else ()
 
     def edited(self, edits: Iterable[Edit]) -> str:
         """The text after the edits. One that falls inside another is passed over."""

@@ -126,8 +126,8 @@ def _shape(code: Code, node: object) -> object:
         return tuple(_shape(code, item) for item in node if not (isinstance(item, ast.stmt) and is_text(item)))
     if not isinstance(node, ast.AST):
         return repr(node)
-    if code.is_formatted_string(node):
-        return code.source(node)
+    if written := code.formatted_parts(node):
+        return written
     if isinstance(node, ast.arg):
         return node.arg
     return type(node), *(_shape(code, value) for field, value in ast.iter_fields(node) if field not in _UNCOMPARED)

@@ -159,6 +159,7 @@ def _decorated_by(step: Step, sources: Sources, seen: tuple[FunctionType, ...]) 
     if step.node is None:  # a library's decorator
         return inner_steps[0] if len(inner_steps) == 1 and step.path is None else None
     found = [one for one in inner_steps if one.node and makers & set(map(last_name, one.node.decorator_list))]
+    found += [one for one in inner_steps if one.name == step.function.__name__ != step.name]  # it copied the name
     if not found and (step.node.args.vararg or step.node.args.kwarg):  # a tool's own function has neither
         found = sorted(inner_steps, key=lambda one: one.path == step.path)
     if found and found[0].instance is None and step.name != "__call__":

@@ -31,6 +31,8 @@ async def registered_callables(server: Any, names: list[str]) -> dict[str, Any]:
                 found[name] = await _callable_of(tools.get(name))
             except Unsupported as reason:
                 found[name] = reason
+            except Exception as problem:  # one odd tool must not cost the others their scores
+                found[name] = Unsupported(f"the server does not say what it calls ({problem!r})")
     return found
 
 

@@ -23,15 +23,51 @@ def implementation(step: Step, tool: str, sources: Sources) -> Step | None:
     calls = list(step.calls())
     namesakes = [call for call in calls if _stem(call[2].name) in (_stem(step.name), _stem(tool))]
     if len({callee.key for _, _, callee in namesakes}) == 1:
-        callee = namesakes[0][2]
-        # A wrapper may parse arguments and format the result, but not outweigh what it wraps.
-        return callee if _decisions(step.node) <= max(0, _decisions(callee.node) - 1) else None
+        return namesakes[0][2] if _wraps_namesake(step, namesakes[0][0], namesakes[0][2]) else None
     for call, arguments, callee in calls:
         is_private_helper = callee.path == step.path and callee.name.startswith("_")
         if not is_private_helper and _only_passes_on(step, call, arguments):
             is_shared = sources.mentions(callee.name) > count_mentions(step.node, callee.name)
             return None if is_shared else callee
     return None
+
+
+def _wraps_namesake(step: Step, call: ast.Call, callee: Step) -> bool:
+    """A wrapper may parse arguments and format the result, but must not outweigh what it wraps."""
+    own, wrapped = _work(step.node), _work(callee.node)
+    if any(isinstance(node, ast.Expr) and _awaited(node.value) is call for node in own):
+        return False  # called for its effect, as a helper is
+    # A store or a client often has a method named after the tool that uses it.
+    if "." in callee.function.__qualname__ and _takes_apart(own, call):
+        return False
+    decisions = [sum(isinstance(node, _CONTROL) for node in nodes) for nodes in (own, wrapped)]
+    return decisions[0] == 0 or decisions[0] < decisions[1] or 2 * len(own) < len(wrapped)
+
+
+def _takes_apart(nodes: list[ast.AST], call: ast.Call) -> bool:
+    """Whether the code looks into the call's result, and does not just hand it on."""
+    assigned = [node.targets[0] for node in nodes if isinstance(node, ast.Assign) and _awaited(node.value) is call]
+    results = set(map(last_name, assigned))
+    for node in nodes:
+        if isinstance(node, (ast.Subscript, ast.Attribute)) and last_name(node) not in _CONVERSIONS:
+            inspected = node.value
+        elif isinstance(node, (ast.For, ast.comprehension)):
+            inspected = node.iter
+        elif isinstance(node, ast.Compare):
+            inspected = node.left
+        elif isinstance(node, ast.UnaryOp):
+            inspected = node.operand
+        elif isinstance(node, (ast.If, ast.IfExp)):
+            inspected = node.test
+        else:
+            continue
+        if _awaited(inspected) is call or (isinstance(inspected, ast.Name) and inspected.id in results):
+            return True
+    return False
+
+
+def _awaited(node: ast.expr) -> ast.expr:
+    return node.value if isinstance(node, ast.Await) else node
 
 
 def _only_passes_on(step: Step, call: ast.Call, arguments: list[ast.expr]) -> bool:
@@ -77,15 +113,14 @@ def _main_path(body: list[ast.stmt]) -> Iterator[ast.stmt]:
 def _is_incidental(statement: ast.stmt) -> bool:
     """A docstring, an import or a line of logging."""
     if isinstance(statement, ast.Expr):
-        value = statement.value.value if isinstance(statement.value, ast.Await) else statement.value
+        value = _awaited(statement.value)
         return isinstance(value, ast.Constant) or last_name(value) in _LOGGING
     return isinstance(statement, (ast.Import, ast.ImportFrom, ast.Pass))
 
 
-def _decisions(node: Any) -> int:
-    """A rough measure of how much a function does itself: its branches, loops and arithmetic."""
-    statements = [statement for statement in _main_path(node.body) if not _is_incidental(statement)]
-    return sum(isinstance(part, _CONTROL) for statement in statements for part in ast.walk(statement))
+def _work(function: Any) -> list[ast.AST]:
+    """The nodes of what a function does itself."""
+    return [node for one in _main_path(function.body) if not _is_incidental(one) for node in ast.walk(one)]
 
 
 def _stem(name: str) -> str:

@@ -7,15 +7,18 @@ import logging
 import sys
 from functools import partial
 from pathlib import Path
+from types import MethodType
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+import fastmcp
 from fastmcp import Context, FastMCP
 from fastmcp.tools import Tool
 from fastmcp.tools.tool_transform import ArgTransform
 
 from mcp_server.tools.functions import two_names
 from tools import children, functions, work
+from tools.decorators import checked
 from tools.objects import Tally, setup_tools
 from tools.work import by_alias as _by_alias
 from tools.work import compute_unrelated, read_table, suffixed
@@ -29,6 +32,7 @@ mcp.tool(functions.with_context)
 mcp.tool(name="imported_again")(functions.imported)
 mcp.tool(name="new_name")(functions.old_name)
 mcp.tool(two_names)
+mcp.tool(checked(functions.checked_late))
 mcp.tool(tally.bound)
 mcp.tool(Tally.of_class)
 mcp.tool(Tally.static)
@@ -38,6 +42,8 @@ setup_tools(mcp, abs)
 
 
 def fixed(function, value):
+    if fastmcp.__version__.startswith("2."):  # it takes no partial
+        return MethodType(function, value)
     tool = partial(function, value)
     tool.__name__, tool.__annotations__, tool.__module__ = function.__name__, {"n": int}, __name__
     return tool
@@ -112,6 +118,18 @@ def with_default(n: int, extra: list[int] | None = None) -> int:
 @mcp.tool()
 def deposit(n: int) -> int:
     return tally.deposit(n)
+
+
+@mcp.tool()
+def find(n: int) -> int:
+    record = tally.find(n)
+    return record["n"]
+
+
+@mcp.tool()
+def reset(n: int) -> str:
+    tally.reset(n)
+    return "done"
 
 
 @mcp.tool()

@@ -46,5 +46,9 @@ def scale(by: int, n: int) -> int:
     return n * by
 
 
+def checked_late(n: int) -> int:
+    return n - 8
+
+
 def two_names(n: int) -> int:
     return n + 8

@@ -26,6 +26,12 @@ class Tally:
     def deposit(self, n: int) -> int:
         return n + 13
 
+    def find(self, n):
+        return {"n": n, "total": self.total} if n > 0 else None
+
+    def reset(self, n):
+        self.total = n
+
 
 def setup_tools(mcp, lookup):
     calls = 0

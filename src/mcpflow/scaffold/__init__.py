@@ -1,0 +1,1 @@
+"""Make a dataset from a FastMCP server, with no model."""

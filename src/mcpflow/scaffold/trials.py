@@ -1,0 +1,208 @@
+"""Find calls that work, by trying inputs on the server in the sandbox."""
+
+import asyncio
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from attrs import evolve, frozen
+
+from mcpflow.cases.checking import run_case
+from mcpflow.cases.from_schema import cases_from_schema
+from mcpflow.cases.protocol import Response
+from mcpflow.cases.records import Case, ListedTool
+from mcpflow.cases.sandboxed import ask
+from mcpflow.cases.schema_inputs import inputs_for
+from mcpflow.cases.schemas import SchemaError
+from mcpflow.execution.records import Call
+from mcpflow.execution.runtime import Runtime
+from mcpflow.execution.session import Session
+from mcpflow.oracle.acceptance import one_line
+from mcpflow.plugins import Plugins
+
+CASES_PER_TOOL = 5
+_TRIES_PER_TOOL = 12
+_QUOTED = re.compile(r"""(?<!\w)(["'`])([^"'`\n]{1,80})\1(?!\w)""")
+
+
+@frozen
+class Reference:
+    """A value of an earlier result, such as an id, which may be another on the next run."""
+
+    step: int
+    key: str
+
+
+@frozen
+class Trial:
+    tool: str
+    arguments: dict[str, Any]
+    references: dict[str, Reference]
+    """The arguments that come from earlier results."""
+
+
+@frozen
+class Trials:
+    steps: tuple[Trial, ...]
+    """Calls that succeed in this order on a fresh server."""
+    not_reached: dict[str, str]
+    """For each other tool, why it is not among them."""
+
+
+def find_calls(runtime: Runtime, tools: Sequence[ListedTool], *, once: bool = False) -> Trials:
+    """One working call of each tool. A tool that refuses is tried again once the others have made some state.
+
+    With `once`, no tool is called a second time.
+    """
+    steps: list[Trial] = []
+    results: list[Any] = []
+    reasons: dict[str, str] = {}
+    waiting = list(tools)
+    with runtime.workspace() as workspace, workspace.session() as session:
+        for _ in range(1 if once else 2):
+            for tool in waiting.copy():
+                trial, call = _first_success(session, tool, results, 1 if once else _TRIES_PER_TOOL)
+                if trial and call:
+                    steps.append(trial)
+                    results.append(value_of(call))
+                else:
+                    reasons[tool.name] = (call.lost or one_line(call.text)) if call else "no input fits its schema"
+                if trial or (call and call.lost):
+                    waiting.remove(tool)
+    kept = tuple(steps) if once else _repeatable(runtime, steps, reasons)
+    reached = {step.tool for step in kept}
+    return Trials(kept, {name: runtime.redactor.text(why) for name, why in reasons.items() if name not in reached})
+
+
+def starter_cases(runtime: Runtime, tools: Sequence[ListedTool], trials: Trials) -> list[Case]:
+    """Cases from each tool's schema and its working call, as far as the server passes them."""
+    working = {step.tool: step.arguments for step in trials.steps if not step.references}
+    cases: list[Case] = []
+    for tool in tools:
+        made, _ = cases_from_schema(tool, seed=runtime.config.seed, count=CASES_PER_TOOL)
+        if made and tool.name in working and all(case.steps[0].input != working[tool.name] for case in made):
+            step = evolve(made[0].steps[0], input=working[tool.name], status="success")
+            made.insert(0, Case(id=f"{tool.name}_0", tool=tool.name, steps=(step,), description="The workflow's call"))
+        # What the original does with a guessed input is known now, so no case needs to tolerate anything.
+        strict = [evolve(case, steps=(evolve(case.steps[0], tolerate=None),), generated="schema") for case in made]
+        with runtime.workspace() as workspace, workspace.session() as session:
+            cases += asyncio.run(_passing(session, strict))
+    return cases
+
+
+def value_of(call: Call) -> Any:
+    """A result as the generated runner reads it."""
+    try:
+        return json.loads(call.text)
+    except (ValueError, RecursionError):
+        return call.text
+
+
+async def _passing(session: Session, cases: Sequence[Case]) -> list[Case]:
+    async def call(tool: str, arguments: dict[str, Any]) -> Response:
+        return ask(session, tool, arguments)
+
+    passing = []
+    plugins = Plugins()
+    for case in cases:
+        result = await run_case(case, call, plugins)
+        if result.passed:
+            passing.append(case)
+        elif any(step.answer == "none" for step in result.steps):
+            break  # each further hang would cost a whole timeout
+    return passing
+
+
+def _first_success(
+    session: Session, tool: ListedTool, results: Sequence[Any], tries: int
+) -> tuple[Trial | None, Call | None]:
+    """The first call that succeeds, or else the answer to the first that was tried."""
+    references = dict(_references(tool, results))
+    known = {name: results[reference.step][reference.key] for name, reference in references.items()}
+    first = None
+    for arguments in _inputs(tool, known)[:tries]:
+        call = session.call(tool.name, arguments)
+        if _worked(call):
+            used = {name: one for name, one in references.items() if arguments.get(name) == known[name]}
+            return Trial(tool.name, arguments, used), call
+        if call.lost:
+            return None, call
+        first = first or call
+    return None, first
+
+
+def _worked(call: Call) -> bool:
+    """Many tools report a refusal in an ordinary result."""
+    value = value_of(call)
+    if isinstance(value, dict):
+        says_no = value.get("ok") is False or value.get("success") is False or value.get("status") == "error"
+        return not (call.is_error or says_no or value.get("error"))
+    return not (call.is_error or re.match(r"\W*error\b", call.text, re.IGNORECASE))
+
+
+def _references(tool: ListedTool, results: Sequence[Any]) -> Iterator[tuple[str, Reference]]:
+    """For each required parameter that looks like an id, the first earlier result that has one."""
+    for name in tool.input_schema.get("required", ()):
+        if re.search(r"(?:^|_)(?:id|key|token|handle)$|[a-z]Id$", name):
+            holders = [
+                (number, key)
+                for key in (name, "id")
+                for number, result in enumerate(results)
+                if isinstance(result, dict) and isinstance(result.get(key), str | int)
+            ]
+            if holders:
+                yield name, Reference(*holders[0])
+
+
+def _inputs(tool: ListedTool, known: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Inputs that fit the schema. A description's quoted examples come first: they say what a schema cannot."""
+    try:
+        made = [one for given in (known, {}) for one in inputs_for(tool.input_schema, known=given)]
+    except SchemaError:
+        return []
+    valid = [one.arguments for one in made if one.kind == "valid"]
+    valid.sort(key=_repeated_values)
+    examples = {
+        name: found
+        for name, value in (valid[0] if valid else {}).items()
+        if isinstance(value, str) and name not in known and (found := _examples(tool, name))
+    }
+    quoted = [
+        valid[0] | {name: found[min(number, len(found) - 1)] for name, found in examples.items()}
+        for number in range(min(4, max(map(len, examples.values()), default=0)))
+    ]
+    inputs = [*quoted, *valid, *(one.arguments for one in made if one.kind == "boundary")]
+    return list({json.dumps(one, sort_keys=True): one for one in inputs}.values())
+
+
+def _repeated_values(arguments: dict[str, Any]) -> int:
+    """Converting metres to metres shows little."""
+    return len(arguments) - len({json.dumps(value) for value in arguments.values()})
+
+
+def _examples(tool: ListedTool, name: str) -> list[str]:
+    schema = tool.input_schema.get("properties", {}).get(name)
+    if not isinstance(schema, dict) or "enum" in schema:
+        return []
+    lines = [line for line in tool.description.splitlines() if name in line] or [tool.description]
+    text = "\n".join([str(schema.get("description", "")), *lines])
+    return [match[2] for match in _QUOTED.finditer(text) if match[2] != name]
+
+
+def _repeatable(runtime: Runtime, steps: Sequence[Trial], reasons: dict[str, str]) -> tuple[Trial, ...]:
+    """The steps that also work without the failed tries that came between them."""
+    kept: list[Trial] = []
+    results: dict[int, tuple[int, Any]] = {}
+    with runtime.workspace() as workspace, workspace.session() as session:
+        for number, step in enumerate(steps):
+            reasons[step.tool] = "it worked once, but not on a fresh server"
+            try:
+                given = {name: results[one.step][1][one.key] for name, one in step.references.items()}
+            except (LookupError, TypeError):
+                continue
+            if _worked(call := session.call(step.tool, step.arguments | given)):
+                moved = {name: evolve(one, step=results[one.step][0]) for name, one in step.references.items()}
+                results[number] = len(kept), value_of(call)
+                kept.append(evolve(step, references=moved))
+    return tuple(kept)
