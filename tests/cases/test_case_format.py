@@ -89,7 +89,6 @@ def test_a_tool_name_beside_steps_may_be_a_label_alone():
         (case("t", {}, "schema:{nope"), "not a usable JSON Schema"),
         (case("t", {}, {"type": "schema", "value": {"type": "objekt"}}), "not a usable JSON Schema (at type"),
         (case("t", {}, {"type": "schema", "value": {"$ref": "#/$defs/gone"}}), "is not inside the schema"),
-        (case("t", {}, "error_type:ValueError"), "Set the status to 'error'"),
         (case("t", {"x": "${frist.id}"}, steps=[{"id": "first", "toolName": "t"}]), "Did you mean 'first'?"),
         ({"steps": [{"toolName": "t"}, {"input": {}}]}, "steps[1].toolName: missing"),
     ],

@@ -140,6 +140,13 @@ def test_only_the_error_flag_decides_the_status(result, is_error):
     assert verdict(case("t"), result).passed != is_error
 
 
+def test_error_type_implies_an_error_and_never_holds_for_a_success():
+    assert verdict(
+        {"toolName": "t", "expect": {"validation_rules": ["error_type:KeyError"]}}, says("KeyError", isError=True)
+    ).passed
+    assert verdict(case("t", {}, "error_type:KeyError"), says("KeyError")).status == "failed"
+
+
 def test_no_answer_is_not_the_error_that_a_case_expects():
     assert verdict(case("t", status="error"), None).status == "failed"
 

@@ -122,12 +122,10 @@ def _step(entry: Any, at: str, plugins: Plugins) -> Step:
     for key in expect.keys() & plugins.offers("rules").keys():
         raise FieldError(inside + key, f'would not be checked. Put {{"type": "{key}", ...}} in validation_rules.')
     expects_failure = any(rule.type == "error_type" for rule in rules)
-    if expects_failure and status == "success":
-        raise FieldError(f"{inside}status", "an error_type rule cannot hold for a success. Set the status to 'error'.")
     return Step(
         tool=tool,
         input=_typed(entry, "input", dict, at, "an object of arguments") or {},
-        status="error" if status == "error" or expects_failure else "success",
+        status=status or ("error" if expects_failure else "success"),
         tolerate=tolerate,
         rules=rules,
         id=_name(entry, at),
