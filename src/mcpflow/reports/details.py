@@ -23,7 +23,7 @@ class Details:
 
     def add_tool(self, tool: ToolResult, where: str) -> int:
         """The number by which the page opens the result."""
-        texts = {"Reply": tool.reply, "Prompt": tool.prompt}
+        texts = {"Reply": tool.reply, "Prompt": tool.prompt or "(not known: this run did not ask for the reply)"}
         if not (changes := diff(tool.original, tool.code)):
             texts = {"Code": tool.code, "Original": tool.original, **texts}
         notes = remarks(tool)
