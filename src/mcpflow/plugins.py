@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.metadata
 import logging
+import threading
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -40,6 +41,8 @@ class Plugins:
     def __init__(self, passed: Iterable[object] = ()) -> None:
         self._manager = pluggy.PluginManager("mcpflow")
         self._manager.add_hookspecs(hookspecs)
+        self._passed = list(passed)
+        self._lock = threading.RLock()
         self._offers: dict[Kind, dict[str, Offer]] = {}
         self.origins: dict[str, str] = {}
         """Where each plugin came from, by name."""
@@ -54,7 +57,7 @@ class Plugins:
                 self.installed.add(entry.name)
             except (Exception, SystemExit) as problem:
                 self._complain(f"The plugin {entry.name!r} ({origin}) did not load", problem)
-        for plugin in passed:
+        for plugin in self._passed:
             name = getattr(plugin, "__name__", type(plugin).__name__)
             try:
                 self._register(plugin, name, "passed in")
@@ -63,22 +66,30 @@ class Plugins:
 
     def offers(self, kind: Kind) -> dict[str, Offer]:
         """The stages, providers or rules by name, built-in ones first."""
-        if kind not in self._offers:
-            # Imported on demand, so that judging replies does not load the test-case rules.
-            self._register(importlib.import_module(_BUILT_IN[kind]), _BUILT_IN[kind], "built in")
-            hooks = getattr(self._manager.hook, f"mcpflow_{kind}").get_hookimpls()
-            found: dict[str, Offer] = {}
-            for hook in sorted(hooks, key=lambda hook: hook.plugin_name != _BUILT_IN[kind]):
-                try:
-                    for item in hook.function() or ():
-                        _admit(Offer(item, hook.plugin_name), kind, found)
-                except Exception as problem:
-                    what = f"The plugin {hook.plugin_name!r} failed in mcpflow_{kind}"
-                    if hook.plugin_name not in self.installed:  # asked for by name: a run without it would mislead
-                        raise ConfigError(f"{what}: {type(problem).__name__}: {problem}") from problem
-                    self._complain(what, problem)
-            self._offers[kind] = found
+        with self._lock:
+            if kind not in self._offers:
+                self._offers[kind] = self._collect(kind)
         return self._offers[kind]
+
+    def __reduce__(self) -> tuple[type[Plugins], tuple[list[object]]]:
+        """A cluster's worker loads its own installed plugins, and is sent only those that it needs for rules."""
+        return Plugins, ([plugin for plugin in self._passed if hasattr(plugin, "mcpflow_rules")],)
+
+    def _collect(self, kind: Kind) -> dict[str, Offer]:
+        # Imported on demand, so that judging replies does not load the test-case rules.
+        self._register(importlib.import_module(_BUILT_IN[kind]), _BUILT_IN[kind], "built in")
+        hooks = getattr(self._manager.hook, f"mcpflow_{kind}").get_hookimpls()
+        found: dict[str, Offer] = {}
+        for hook in sorted(hooks, key=lambda hook: hook.plugin_name != _BUILT_IN[kind]):
+            try:
+                for item in hook.function() or ():
+                    _admit(Offer(item, hook.plugin_name), kind, found)
+            except Exception as problem:
+                what = f"The plugin {hook.plugin_name!r} failed in mcpflow_{kind}"
+                if hook.plugin_name not in self.installed:  # asked for by name: a run without it would mislead
+                    raise ConfigError(f"{what}: {type(problem).__name__}: {problem}") from problem
+                self._complain(what, problem)
+        return found
 
     def notify(self, event: str, **arguments: object) -> None:
         """Call an event hook of each plugin."""

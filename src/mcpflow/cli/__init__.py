@@ -1,8 +1,11 @@
 """The command line. Each command parses its flags, calls the library, prints, and returns the exit status."""
 
 import io
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError
@@ -43,7 +46,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a terminal that cannot show a tick must not end the run
     try:
-        return int(build_app()(arguments, exit_on_error=False) or 0)
+        with _termination_as_interrupt():
+            return int(build_app()(arguments, exit_on_error=False) or 0)
     except CycloptsError:  # cyclopts has printed it
         return BAD_INPUT
     except MCPFlowError as problem:
@@ -54,3 +58,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("mcpflow: interrupted.", file=sys.stderr)
         return STOPPED
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """A cancelled CI or cluster job then ends as Ctrl-C does: processes ended, and finished results saved."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -7,23 +7,24 @@ from typing import Any, TypeVar, cast
 from attrs import Factory, field, frozen
 
 from mcpflow.datasets.records import RUNNER, SERVER, Project, Tool
-from mcpflow.errors import DatasetError, MCPFlowError
+from mcpflow.errors import DatasetError
 from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.session import ServerStartError
 from mcpflow.oracle.diagnosis import explain, why_unusable
 from mcpflow.oracle.locating import locate_tools
+from mcpflow.plugins import Plugins
 
 T = TypeVar("T")
 
 
 class Memo:
-    """Values that are each worked out once, however many threads ask. An error raised on purpose is kept too."""
+    """Values that are each worked out once, however many threads ask. A dataset's error is kept too."""
 
     def __init__(self) -> None:
         self._locks: dict[Hashable, threading.Lock] = {}
         self._values: dict[Hashable, object] = {}
-        self._errors: dict[Hashable, MCPFlowError] = {}
+        self._errors: dict[Hashable, DatasetError] = {}
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         with self._locks.setdefault(key, threading.Lock()):
@@ -32,7 +33,7 @@ class Memo:
             if key not in self._values:
                 try:
                     self._values[key] = make()
-                except MCPFlowError as problem:
+                except DatasetError as problem:
                     self._errors[key] = problem
                     raise
             return cast(T, self._values[key])
@@ -42,6 +43,8 @@ class Memo:
 class Baseline:
     project: Project
     runtime: Runtime
+    plugins: Plugins
+    """They supply the rules of the dataset's cases."""
     listing: list[dict[str, Any]]
     """The original server's `tools/list`."""
     tools: dict[str, Tool]
@@ -59,17 +62,18 @@ class Baseline:
         return self._memo.get(key, make)
 
 
-def record_baseline(runtime: Runtime) -> Baseline:
+def record_baseline(runtime: Runtime, plugins: Plugins | None = None) -> Baseline:
     """Raises DatasetError if the project does not work as it is."""
     project = runtime.project
-    try:
-        with runtime.workspace() as workspace, workspace.session() as session:
-            listing = session.list_tools()
-    except ServerStartError as problem:
-        raise DatasetError(explain(runtime, SERVER, f"does not start: {problem.reason}", problem.stderr)) from None
+    # The workflow first: it shows how the server is to be started.
     with runtime.workspace() as workspace:
         outcome = workspace.run_workflow()
         changed_files = workspace.changed_files()
+    try:
+        with runtime.workspace() as fresh, fresh.session() as session:
+            listing = session.list_tools()
+    except ServerStartError as problem:
+        raise DatasetError(explain(runtime, SERVER, f"does not start: {problem.reason}", problem.stderr)) from None
     if reason := why_unusable(outcome, runtime):
         raise DatasetError(explain(runtime, RUNNER, reason, outcome.stderr or outcome.stdout))
     located = locate_tools(runtime, listing)
@@ -82,6 +86,7 @@ def record_baseline(runtime: Runtime) -> Baseline:
     return Baseline(
         project=project,
         runtime=runtime,
+        plugins=plugins or Plugins(),
         listing=listing,
         tools=located.tools,
         unsupported=located.unsupported,

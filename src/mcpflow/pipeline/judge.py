@@ -16,6 +16,7 @@ from mcpflow.datasets.records import Project, Tool
 from mcpflow.datasets.splicing import SpliceError, original_source, splice
 from mcpflow.errors import MCPFlowError
 from mcpflow.execution.executor import Executor
+from mcpflow.execution.jobs import WorkerLostError
 from mcpflow.generation.extraction import MAX_REPLY_CHARS, extract_code
 from mcpflow.oracle.baseline import Baseline, Memo, record_baseline
 from mcpflow.pipeline.plan import Plan, PlannedStage, plan_stages
@@ -107,7 +108,7 @@ class Judge:
 
     def _record(self, project: Project) -> Baseline:
         logger.info("%s: running the untouched workflow", project.root)
-        baseline = record_baseline(self._executor.runtime(project))
+        baseline = record_baseline(self._executor.runtime(project), self._plan.plugins)
         for planned in self._plan.stages:
             if planned.plugin is None and (prepare := getattr(planned.stage, "prepare", None)):
                 prepare(baseline)
@@ -134,9 +135,10 @@ def _run(
     started = time.perf_counter()
     redactor = candidate._baseline.runtime.redactor
     try:
-        result: Any = planned.stage.check(candidate)
-        if inspect.isawaitable(result):
-            result = asyncio.run(_awaited(result))
+        try:
+            result = _check(planned, candidate)
+        except WorkerLostError:  # the next job gets a new worker
+            result = _check(planned, candidate)
         if result is None:
             return None
         if not isinstance(result, StageResult):
@@ -145,6 +147,11 @@ def _run(
     except (Exception, SystemExit, asyncio.CancelledError) as problem:
         result = StageResult(Status.ERROR, redactor.text(our_trouble(problem, planned.plugin)))
     return evolve(result, seconds=time.perf_counter() - started)
+
+
+def _check(planned: PlannedStage, candidate: Candidate | WorkflowCandidate) -> Any:
+    result = planned.stage.check(candidate)
+    return asyncio.run(_awaited(result)) if inspect.isawaitable(result) else result
 
 
 async def _awaited(result: Awaitable[Any]) -> Any:

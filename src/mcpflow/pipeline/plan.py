@@ -28,6 +28,7 @@ class Plan:
     stages: tuple[PlannedStage, ...]
     """In running order."""
     skipped: tuple[str, ...]
+    plugins: Plugins
 
     def of_scope(self, scope: str) -> list[PlannedStage]:
         return [stage for stage in self.stages if stage.scope == scope]
@@ -63,7 +64,7 @@ def plan_stages(config: Config, plugins: Plugins) -> Plan:
         if name in chosen:
             place(name, ())
     ordered = sorted(placed.values(), key=lambda stage: _SCOPES.index(stage.scope))
-    return Plan(tuple(ordered), tuple(name for name in offers if name not in placed))
+    return Plan(tuple(ordered), tuple(name for name in offers if name not in placed), plugins)
 
 
 def _chosen(config: Config, offers: dict[str, Offer]) -> Iterable[str]:
