@@ -46,11 +46,13 @@ class MissedBranch:
 
 @frozen(kw_only=True)
 class Survivor:
-    """A mutant that every stage passes."""
+    """A mutant that is not caught by the inputs which were chosen without it."""
 
     line: int
     original: str
     mutant: str
+    caught_later: bool = False
+    """A real run catches it all the same, with an input that was chosen for it."""
 
 
 @frozen(kw_only=True)
@@ -155,8 +157,7 @@ def audit_tool(baseline: Baseline, tool: Tool, verdict: Verdict) -> ToolAudit:
         branches, missed = _coverage(original, expectations)
         # Each mutant would repeat the workflow's calls to outside services.
         mutants = [] if sandbox.network and not sandbox.explore_with_network else list(_mutants(original))
-        survivors = [survivor for survivor, code in mutants if _survives(baseline, tool, code, verdict)]
-        survivors.sort(key=lambda survivor: survivor.line)
+        survivors = _survivors(baseline, tool, mutants, verdict)
         found = evolve(
             found, branches=branches, missed_branches=missed, mutants=len(mutants), survivors=tuple(survivors)
         )
@@ -216,15 +217,20 @@ def _is_short(node: ast.AST) -> bool:
     return len(ast.unparse(node)) < 80
 
 
-def _survives(baseline: Baseline, tool: Tool, code: str, verdict: Verdict) -> bool:
+def _survivors(
+    baseline: Baseline, tool: Tool, mutants: list[tuple[Survivor, str]], verdict: Verdict
+) -> Iterator[Survivor]:
     timeout = min(_MUTANT_SECONDS, baseline.runtime.config.e2e_config.execution_timeout)
-    try:
-        # `behavior` alone catches most, and stops at the first difference.
-        if try_out(baseline, tool, splice(baseline.project, [(tool, code)]), timeout=timeout).finding:
-            return False
-    except (ServerStartError, SpliceError):
-        return False
-    return verdict(code).status is not Status.FAILED
+    for survivor, code in sorted(mutants, key=lambda mutant: mutant[0].line):
+        try:
+            # `behavior` alone catches most, and stops at the first difference.
+            if try_out(baseline, tool, splice(baseline.project, [(tool, code)]), timeout=timeout, late=False).finding:
+                continue
+        except (ServerStartError, SpliceError):
+            continue
+        failed = [name for name, stage in verdict(code).stages.items() if stage.status is Status.FAILED]
+        if failed in ([], ["behavior"]):
+            yield evolve(survivor, caught_later=bool(failed))
 
 
 def _advice(tool: ToolAudit) -> Iterator[str]:
@@ -233,7 +239,8 @@ def _advice(tool: ToolAudit) -> Iterator[str]:
     for branch in tool.missed_branches:
         yield f"Add a case to {CASES} in which {branch.condition} (line {branch.line})."
     missed = {branch.line for branch in tool.missed_branches}
-    for survivor in {survivor.line: survivor for survivor in tool.survivors if survivor.line not in missed}.values():
+    open_lines = {one.line: one for one in tool.survivors if one.line not in missed and not one.caught_later}
+    for survivor in open_lines.values():
         yield (
             f"Add a case to {CASES} whose outcome changes if `{survivor.original}` (line {survivor.line}) "
             f"becomes `{survivor.mutant}`, unless the two mean the same."

@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from attrs import Factory, define, evolve, frozen
@@ -18,7 +18,9 @@ from mcpflow.oracle.tokens import amount, chunks, moment, tokens
 from mcpflow.oracle.variation import NEARBY, Marks, Variation, place_of, shape_of
 from mcpflow.oracle.wording import Wording
 
-_SIZE_NAME = re.compile(r"(?i)size|bytes|length|(^|_)len$|chars|characters|(char|character|word|line)_?count|^lines$")
+_SIZE_NAME = re.compile(
+    r"(?i)size|bytes|words|length|(^|_)len$|chars|characters|(char|character|word|line)_?count|^lines$"
+)
 _UUID = re.compile(r"[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}", re.IGNORECASE)
 _MANY_SHAPES = 4
 _MAX_PAIRINGS = 200
@@ -68,10 +70,12 @@ class Scene:
     marks: Marks = Factory(Marks)
     inputs: Sequence[str] = ()
     """The texts and numbers among its arguments."""
+    rows: Sequence[Sequence[str]] = ()
+    """The columns of texts among its arguments, such as the name of each record in a list."""
     refusal: bool = False
     """The original gave an error result, whose message is free."""
-    sizes_free: bool = False
-    """It gives free wording or writes a file, so a size that it reports is not demanded."""
+    sizes: Collection[float] = ()
+    """The sizes of its files and of its freely worded texts, which it may report and a candidate need not match."""
     expected_now: Sequence[float] = ()
     actual_now: Sequence[float] = ()
     """What the set and the real clock said in each run."""
@@ -111,7 +115,7 @@ class Comparison:
             return self._unequal(expected, actual, spot)
         if isinstance(expected, str):
             return self._texts(expected, actual, spot)
-        if spot.place in self.scene.marks.free or (self.scene.sizes_free and _SIZE_NAME.search(spot.name)):
+        if spot.place in self.scene.marks.free or (expected in self.scene.sizes and _SIZE_NAME.search(spot.name)):
             return None
         agree = is_number(expected) and numbers_agree(expected, actual, self._rules.overrides.tolerance)
         return None if agree else self._unequal(expected, actual, spot)
@@ -204,6 +208,10 @@ class Comparison:
         codes, wording = self._variation.codes, self._rules.wording
         if self._translated(expected) == actual:
             return None
+        if expected.startswith(ROOT) != actual.startswith(ROOT) and not self._says("absolute|relative|full path"):
+            inside = [text.removeprefix(f"{ROOT}/").removeprefix("./") for text in (expected, actual)]
+            if inside != [expected, actual] and self._would_agree(inside[0], inside[1], spot):
+                return self.compare(inside[0], inside[1], spot)
         if expected in codes:
             return self._unequal(expected, actual, spot, problem) if (problem := self._code(expected, actual)) else None
         if self.scene.refusal and " " in expected.strip() and expected not in self.scene.inputs:
@@ -251,6 +259,7 @@ class Comparison:
         else:
             loose = spot.place in self.scene.marks.free or spot.place in self.scene.marks.unordered
             problem = self._rules.wording.difference(expected, actual, excused, in_order=not loose)
+            problem = problem or self._rules.wording.surplus(expected, actual, self.scene.rows if not loose else ())
         shown = f"{problem}: it is {show_value(actual)}, expected something like {show_value(expected)}"
         return Difference(spot.shown, shown, expected, actual) if problem else None
 

@@ -27,14 +27,17 @@ class Trial:
     stderr: str = ""
 
 
-def try_out(baseline: Baseline, tool: Tool, changes: Mapping[str, bytes], *, timeout: float | None = None) -> Trial:
-    """Raises ServerStartError if the server does not start with the changes."""
+def try_out(
+    baseline: Baseline, tool: Tool, changes: Mapping[str, bytes], *, timeout: float | None = None, late: bool = True
+) -> Trial:
+    """Raises ServerStartError if the server does not start with the changes. `late` is as in `Step`."""
     expectations, rules = expectations_of(baseline, tool), rules_of(baseline, tool)
     calls: list[Call] = []
     trial = Trial()
     for scenario in expectations.scenarios:
         ignored = ignored_files(rules.original)
-        with play(baseline, expectations.setting, scenario.steps, changes, ignored_files=ignored) as run:
+        steps = [step for step in scenario.steps if late or not step.late]
+        with play(baseline, expectations.setting, steps, changes, ignored_files=ignored) as run:
             run.timeout = timeout
             found = findings(rules, expectations.setting, scenario, run)
             finding = next(found, None)

@@ -88,7 +88,7 @@ def _cached(original: Original) -> Expectations:
     with suppress(OSError, ValueError, TypeError, BaseValidationError):
         kept = _converter().loads(path.read_bytes(), Expectations)
         if kept.day in (None, noon_today()):
-            return evolve(kept, clock=kept.clock and noon_today())
+            return kept
     expectations = _prepare(original)
     try:
         write_atomically(path, _converter().dumps(expectations))

@@ -1,6 +1,7 @@
 """Judge the calls of one scenario, one after another: errors, results and files."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -80,10 +81,16 @@ class _Referee:
             expected_now=[*clock, expected.real_time],
             actual_now=[*clock, actual.real_time],
         )
-        texts = ((leaf, name_of(trail)) for trail, leaf in leaves(expected.value) if isinstance(leaf, str))
-        scene.sizes_free = expected.value != actual.value and (
-            bool(expected.files) or any(self._comparison.is_worded(*text) for text in texts)
-        )
+        if expected.value != actual.value:
+            scene.sizes, scene.rows = set(self._sizes(expected)), _columns(expected.arguments)
+
+    def _sizes(self, expected: Observation) -> Iterator[float]:
+        for size in expected.file_sizes:
+            yield from (size, round(size / 1024, 1), round(size / 1024, 2))
+        for trail, leaf in leaves([expected.value, list(expected.files.values())]):
+            if isinstance(leaf, str) and self._comparison.is_worded(leaf, name_of(trail)):
+                lines = len(leaf.splitlines())
+                yield from (len(leaf), len(leaf) + 1, len(leaf.encode(errors="replace")), len(leaf.split()), lines)
 
     def _outcome(self, step: Step, expected: Observation, actual: Observation, own: bool) -> Difference | None:
         if expected.failure and not expected.refused:  # the original gave nothing to hold a candidate to
@@ -101,13 +108,22 @@ class _Referee:
             problem = f"raised {show_value(actual.failure)}, expected {show_value(_read(expected.value))}"
             return None if error_result else Difference("", problem, expected.value, _shown(actual))
         if error_result and is_error_result(actual.value):
-            return None
+            return self._shared_values(_read(expected.value), _read(actual.value), step.tool)
         wanted, given = self._aligned(expected, actual)
         difference = self._comparison.compare(wanted, given, Spot(step.tool))
         if difference and is_error_result(wanted) != is_error_result(given):
             problem = f"gave {show_value(_read(given))}, expected {show_value(_read(wanted))}"
             return Difference("", problem, wanted, given, error_result)
         return difference and evolve(difference, where=difference.where or "the result")
+
+    def _shared_values(self, expected: Any, actual: Any, tool: str) -> Difference | None:
+        """Two error results of different forms must still agree on the figures that both give."""
+        if not isinstance(expected, dict) or not isinstance(actual, dict):
+            return None
+        shared = [key for key, value in expected.items() if type(actual.get(key)) is type(value) and key != "error"]
+        figures = [key for key in shared if isinstance(expected[key], int | float | list)]
+        wanted, given = ({key: value[key] for key in figures} for value in (expected, actual))
+        return self._comparison.compare(wanted, given, Spot(tool))
 
     def _refusal(self, expected: Observation, actual: Observation, own: bool) -> Difference | None:
         """The original raised on purpose. Its words are demanded only where the prompt gives them."""
@@ -178,6 +194,14 @@ class _Referee:
     def _initial(self, path: str) -> Any:
         data = self._setting.files.get(path) or project_file(self._rules.original.baseline, path)
         return read_content(path, data)
+
+
+def _columns(arguments: dict[str, Any]) -> list[list[str]]:
+    columns = defaultdict(list)
+    for trail, leaf in leaves(arguments):
+        if isinstance(leaf, str) and any(isinstance(key, int) for key in trail):
+            columns[tuple(key for key in trail if isinstance(key, str))].append(leaf)
+    return list(columns.values())
 
 
 def _read(value: Any) -> Any:

@@ -99,7 +99,7 @@ def _matches(paths: tuple[str, ...], place: str, *, below: bool) -> bool:
 @lru_cache(maxsize=256)
 def _pattern(paths: tuple[str, ...], below: bool) -> re.Pattern[str]:
     """A file's place is its path and a colon, after which its parts follow as a result's do."""
-    patterns = (re.escape(path).replace(r"\*", "[^:]*").replace(":", r":\.?", 1) for path in paths)
+    patterns = (re.escape(path).replace(":", r":\.?", 1).replace(r"\*", "[^:]*") for path in paths)
     return re.compile(f"(?:{'|'.join(patterns)})" + (r"(?:[.\[].*)?" if below else ""), re.DOTALL)
 
 

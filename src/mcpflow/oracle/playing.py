@@ -44,6 +44,8 @@ class Observation:
     """The failure was an error that the server reported, and not an exit, a hang or a broken result."""
     files: dict[str, Any] = Factory(dict)
     """The contents of the files that the call changed. None stands for a deleted one."""
+    file_sizes: tuple[int, ...] = ()
+    """In bytes, of the files that have been written so far."""
     real_time: float = 0.0
 
 
@@ -141,6 +143,7 @@ class Play:
             failure=one_line(portable(failure)),
             refused=call.is_error and call.result is not None,
             files=portable(files),
+            file_sizes=tuple({len(data) for data in self._files.values() if data}),
             real_time=time.time(),
         )
 

@@ -30,6 +30,8 @@ class Step:
     """Right implementations may differ on it, unless the original has a branch for it."""
     changes_state: bool = True
     """False where the original is known to leave its files and its memory as they were."""
+    late: bool = False
+    """It was added for one of the mutants that an audit measures on."""
     unfair: bool = False
     """The original crashes on it by accident. It is sent for the sake of the state, and not judged."""
 

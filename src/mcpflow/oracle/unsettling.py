@@ -18,7 +18,7 @@ _ORDER_KEEPERS = ("list", "tuple", "join", "enumerate", "iter", "zip", "extend",
 _MAY_MATTER = re.compile(rb"set\b|hash\(|time|listdir|iterdir|glob|\{[^:{}\n]+\b(for|,)")
 
 _REVERSED_SET = "(lambda value: list(value)[::-1] if isinstance(value, (set, frozenset)) else value)"
-_REVERSED = "(lambda entries: list(entries)[::-1])"
+_REVERSED = "(lambda entries: entries[::-1] if isinstance(entries, list) else reversed(list(entries)))"
 _OTHER_HASH = "(lambda number: number if abs(number) < 2**40 else number // 7 + 1)"
 _LONGER = "(lambda span: span + (61.37 if isinstance(span, (int, float)) else type(span)(seconds=61.37)))"
 

@@ -168,7 +168,7 @@ class Variants:
             yield Variant(cut, "shorter")
         yield Variant(value[::-1], "reordered")
         yield Variant(self._chance.sample(value, len(value)), "reordered")
-        yield Variant(value + value[:1], "repeats")
+        yield Variant(value + value[:1], "duplicate")
         if 0 < len(value) < 12:
             yield Variant([self._changed(item, name) for item in (value * 12)[: len(value) + 2]], "fresh")
             yield Variant(value + [self._changed(item, name) for item in (value * 12)[:11]], "large")

@@ -16,6 +16,8 @@ Cause = Literal["rerun", "chance", "date"]
 CodeKind = Literal["id", "stamp", "moment"]
 """A random id or hash; something made from the clock; a time that is now, or a fixed way from now."""
 
+_RANDOM_ID = re.compile(r"\b(?=[\d-]*[a-f])[\da-f-]{8,}", re.IGNORECASE)
+
 NEARBY = 600.0
 """Two times this close, in seconds, may both mean the same call."""
 
@@ -123,9 +125,11 @@ class _Learner:
         self._stamps = (self._year, f"{day:%y%m%d}", f"{day:%H%M}", str(int(clock))[:5])
 
     def observe(self, tool: str, one: Observation, other: Observation) -> None:
-        self._variation.dated |= self._dated and (one.value, one.files) != (other.value, other.files)
+        if self._dated:
+            seen = {_RANDOM_ID.sub("", fingerprint([run.value, run.files])) for run in (one, other)}
+            self._variation.dated |= len(seen) > 1
         if one.failure or other.failure:
-            if bool(one.failure) != bool(other.failure):
+            if bool(one.failure) != bool(other.failure) and self._rerun.cause == "chance":
                 self._reshape(tool, "error", shape_of(other.value if one.failure else one.value))
             return
         self._note(one.value, other.value, tool)

@@ -33,8 +33,9 @@ class Vocabulary:
         numbers = [value for value in (*constants, *documented) if is_number(value) and 2 < abs(value) < _LARGEST]
         self.numbers: list[float] = list(dict.fromkeys(numbers))[:10]
         quoted = re.findall(r"""["'`]([\w][\w ./-]{0,30})["'`]""", original.documentation)
-        words = [value for value in (*quoted, *constants) if isinstance(value, str) and 0 < len(value) < 30]
-        self.words: list[str] = [word for word in dict.fromkeys(words) if re.fullmatch(r"\w[\w -]*", word)][:12]
+        # A phrase of the hidden body is its wording, which an input must not echo.
+        words = [*quoted, *(value for value in constants if isinstance(value, str) and " " not in value)]
+        self.words: list[str] = [word for word in dict.fromkeys(words) if re.fullmatch(r"\w[\w -]{0,29}", word)][:12]
 
     def _add(self, value: Any) -> None:
         for _, (trail, part) in zip(range(_MAX_PARTS), parts(value), strict=False):

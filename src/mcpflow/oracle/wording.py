@@ -78,6 +78,17 @@ class Wording:
                 return f"lacks {written[0] if written and amount(fact) is None else fact}"
         return self._contradiction(wanted, given, excused) if given.templates and in_order else ""
 
+    def surplus(self, expected: str, actual: str, columns: Iterable[Sequence[str]]) -> str:
+        """Where the original names some records of a list and leaves others out, the candidate must leave them out."""
+        for column in columns:
+            # Only a name that one record has, and that is too long to be a word of the candidate's own.
+            names = [name for name in column if column.count(name) == 1 and len(name) > 4 and not name.islower()]
+            if any(name in expected for name in names):
+                extra = (name for name in names if name in actual and name.casefold() not in expected.casefold())
+                if name := next(extra, ""):
+                    return f"also names {name}"
+        return ""
+
     def _contradiction(self, wanted: Reading, given: Reading, excused: Collection[str]) -> str:
         """A text in the original's own words must say with them what the original says."""
         others = [template for template in given.templates - wanted.templates if template.size >= _TELLING]

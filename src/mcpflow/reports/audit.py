@@ -60,7 +60,8 @@ def _tool_lines(tool: ToolAudit) -> Iterator[str]:
         yield f"  Branches covered: {_share(tool.branch_coverage, tool.branches)}"
         yield f"  Mutants caught: {_share(tool.mutants_caught, tool.mutants)}"
         for survivor in tool.survivors:
-            yield f"    survived, line {survivor.line}: {survivor.original}  ->  {survivor.mutant}"
+            later = "  (a run catches it with an input chosen for it)" if survivor.caught_later else ""
+            yield f"    survived, line {survivor.line}: {survivor.original}  ->  {survivor.mutant}{later}"
         yield f"  Varies: {', '.join(tool.varies) or 'nothing'}"
         yield f"  Unspecified: {', '.join(tool.unspecified) or 'nothing found'}"
     yield from (f"  Advice: {advice}" for advice in tool.advice)

@@ -71,14 +71,14 @@ class Bench:
         """Without this, every mutant of a tool that tells the time would look different from the original."""
         import anyio.to_thread
 
-        real_sleep = asyncio.sleep
+        def shortened(real_sleep: Any) -> Any:
+            def sleep(seconds: float, *more: Any, **options: Any) -> Any:
+                # A library's own timers must keep their pace, or they would spin.
+                if sys._getframe(1).f_code.co_filename.startswith(self.root):
+                    self.slept, seconds = self.slept + seconds, 0
+                return real_sleep(seconds, *more, **options)
 
-        def sleep(seconds: float) -> None:
-            self.slept += seconds
-
-        async def pause(seconds: float, result: Any = None) -> Any:
-            sleep(seconds)
-            return await real_sleep(0, result)
+            return sleep
 
         async def inline(function: Any, *arguments: Any, **_: Any) -> Any:
             return function(*arguments)
@@ -91,9 +91,9 @@ class Bench:
 
             self._stack.enter_context(time_machine.travel(clock, tick=False))
         for owner, name, stand_in in (
-            (time, "sleep", sleep),
+            (time, "sleep", shortened(time.sleep)),
             (time, "perf_counter", lambda: 0.0),
-            (asyncio, "sleep", pause),
+            (asyncio, "sleep", shortened(asyncio.sleep)),
             (os, "urandom", self._random.randbytes),
             (random, "_urandom", self._random.randbytes),
         ):

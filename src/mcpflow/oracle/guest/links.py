@@ -6,6 +6,7 @@ recorded value, a link says in which result it was first seen, and the value fou
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, TypedDict
@@ -17,6 +18,7 @@ ROOT = "<project>"
 
 _ID_NAME = re.compile(r"(?:^|[_\W])(?i:id|ids|uuid|key|token|handle|ref|reference|no|port)$|[a-z]I[dD]s?$|_number$")
 _CHUNK = re.compile(r"(?:<project>|\w)[\w./:@+-]*\w")
+_PATH = re.compile(r"<project>(?:/[\w.-]+)+")
 _MIN_LENGTH = 4
 
 
@@ -113,7 +115,12 @@ class Bindings:
         return _translate(self.portable(value), {new: old for old, new in self.live.items()})
 
     def portable(self, value: Any) -> Any:
-        return with_texts(value, lambda text: text.replace(self.root, ROOT))
+        return with_texts(value, lambda text: _without_detours(text.replace(self.root, ROOT)))
+
+
+def _without_detours(text: str) -> str:
+    """`a/tools/../data` and `a/data` are one place."""
+    return _PATH.sub(lambda path: posixpath.normpath(path[0]), text) if "/." in text else text
 
 
 def _code_in(text: str, link: Link, arguments: str) -> str | None:

@@ -82,7 +82,7 @@ def find_function(tree: ast.AST, name: str, first_line: int) -> Function:
 
 
 def split_mutants(function: Function, seed: int) -> tuple[list[Mutant], list[Mutant]]:
-    """Two random halves of the mutants: one to guide the choice of inputs, and one to measure it."""
+    """Two random halves of the mutants: one to guide the choice of inputs, and one to measure that choice."""
     mutants = [mutant for index in range(len(function.body)) for mutant in _at(function, "body", index, 0)]
     random.Random(seed).shuffle(mutants)
     return mutants[1::2], mutants[::2]
@@ -143,6 +143,8 @@ def _faults(node: ast.AST, parent: ast.AST, field: str) -> Iterator[ast.AST]:
         yield node.operand
     elif isinstance(node, ast.Call):
         yield from _call_faults(node)
+    elif isinstance(node, ast.SetComp):
+        yield ast.ListComp(node.elt, node.generators)
     elif isinstance(node, ast.Constant):
         yield from (ast.Constant(value) for value in _other_values(node.value, parent, field))
     elif isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Slice) and isinstance(node.ctx, ast.Load):

@@ -12,31 +12,33 @@ import importlib
 import random
 import types
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .bench import Bench
+from .bench import Bench, State
 from .hints import edits_towards
 from .instrumenting import Decisions
-from .mutants import find_function, split_mutants
+from .mutants import Mutant, find_function, split_mutants
 from .trees import fingerprint, leaves, replaced
 from .watching import Goal, Watcher
 
 Step = dict[str, Any]
-"""`tool`, `arguments`, and perhaps `gives`, `origin`, `kind`, `doubtful` and `unfair`."""
+"""`tool`, `arguments`, and the other fields of `oracle.steps.Step`."""
 
 MAX_MUTANTS = 40
 MAX_TRIALS = 900
 MAX_DERIVED = 260
-MAX_GENERATED_STEPS = 80
+MAX_GENERATED_STEPS = 100
 MAX_RESULT_CHARS = 100_000
 MAX_SLEEP = 3.0
-SPREAD = 24
+SPREAD = 36
+_REPEATS = 6
 CHANGING_SPREAD = 6
 _MAX_STOPS = 6
 _GLANCE = 40
+_SECOND_LOOK = 160
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,12 @@ def main(payload: dict[str, Any], emit: Callable[[Any], None]) -> None:
     if not search.reproduces(workflow):
         return
     scenarios = [search.scenario(workflow, first=True)]
+    end_of_first = search.state
     for base in ([workflow, workflow] if search.stateful else []) + cases:
         scenarios.append(search.scenario(base, first=False))
-    emit([scenario for scenario in scenarios if scenario])
+    search.finish(scenarios[0], end_of_first)
+    if search.entered:  # or else something other than the watched function has been answering
+        emit([scenario for scenario in scenarios if scenario])
 
 
 class Search:
@@ -80,11 +85,11 @@ class Search:
         self.bench = Bench(payload["clock"], payload["ignored_files"])
         self.watcher = Watcher(self.bench.root, payload["docstring"])
         self.reached: set[Goal] = set()
-        self.results: set[str | None] = set()
+        self.results: Counter[str | None] = Counter()
         self.kinds: Counter[str] = Counter()
         self.chain: list[Step] = []
-        self.stateful = False
-        self.trials = self.derived = self.generated = self.gains = self.last_gain = 0
+        self.stateful = self.entered = False
+        self.trials = self.derived = self.generated = self.last_gain = 0
         self.slept = 0.0
         self._compile(payload)
         self.start = self.state = self.bench.save()
@@ -98,16 +103,20 @@ class Search:
         if self.bench.compile(statement) is None:
             self._import_late_modules()
             self.bench.survey(payload["path"], function, self.watcher)
-        self.mutants: list[tuple[int, types.CodeType]] = []
-        for mutant in split_mutants(function, payload["seed"])[0][:MAX_MUTANTS]:
-            with mutant.applied():
-                if code := self.bench.compile(statement):
-                    self.mutants.append((mutant.line, code))
+        halves = split_mutants(function, payload["seed"])
+        self.mutants, self.held_out = (list(self._compiled(half, statement)) for half in halves)
         Decisions().rewrite(function)
         if (original := self.bench.compile(statement)) is None:
             raise LookupError(f"{payload['function']} is not among the functions of the loaded server")
         self.original = original
         self.bench.use(original)
+
+    def _compiled(self, mutants: list[Mutant], statement: ast.stmt) -> Iterator[tuple[int, types.CodeType]]:
+        for mutant in mutants[:MAX_MUTANTS]:
+            with mutant.applied():
+                code = self.bench.compile(statement)
+            if code:
+                yield mutant.line, code
 
     def _import_late_modules(self) -> None:
         """A wrapper may import its implementation only when it is called."""
@@ -152,10 +161,25 @@ class Search:
         self._commit([observer for observer in self._observers({}) if not self._try(observer).changes_state][:3])
         return self.chain
 
+    def finish(self, scenario: list[Step], end: State) -> None:
+        """Add inputs for the other half of the mutants. They are marked, so that an audit can measure without them."""
+        self.bench.restore(end)
+        self.state, self.chain, self.mutants = end, scenario, self.held_out
+        self.trials = self.generated = 0
+        self.derived = MAX_DERIVED
+        length = len(scenario)
+        for step in [step for step in scenario if step["tool"] == self.tool and self.mutants]:
+            if (trial := self._try(step)).fair:
+                self._kill(trial, [step])
+        if self.mutants:
+            self._visit(self.inputs[:_SECOND_LOOK], may_change=True)
+        scenario[length:] = [{**step, "late": True} for step in scenario[length:]]
+
     def _try(self, step: Step) -> Trial:
         watcher, slept = self.watcher, self.bench.slept
         watcher.reset()
         text = self.bench.call(step, len(self.chain))
+        self.entered |= bool(watcher.lines)
         answered = watcher.refused if text is None else len(text) < MAX_RESULT_CHARS
         changes_files = self.bench.files.save() != self.state.files
         return Trial(
@@ -240,7 +264,7 @@ class Search:
             return False
         self.generated += len(episode)
         self.slept += trial.slept
-        self.results.add(trial.text)
+        self.results[trial.text] += 1
         self.kinds[step["kind"]] += 1
         changed = self._commit(episode)
         if changed:
@@ -248,10 +272,12 @@ class Search:
         return changed
 
     def _gains(self, step: Step, trial: Trial, episode: list[Step]) -> bool:
+        cleaned = [goal for goal in trial.details if goal[0] == "clean" and goal[3]]
+        trial.details.update((goal, branch) for goal in cleaned for branch in trial.branches)
         new = (trial.branches if step.get("doubtful") else trial.branches | trial.details) - self.reached
         # A cleaning step shows what the author had in mind, which settles a doubt about case and spaces.
         if step.get("kind") == "restyled":
-            new |= {goal for goal in trial.details - self.reached if goal[2:] == (True,)}
+            new |= set(cleaned) - self.reached
         killed = 0 if step.get("doubtful") or not trial.fair else self._kill(trial, episode)
         if not (new or killed):
             return False
@@ -323,7 +349,8 @@ class Search:
             if kept >= SPREAD + len(cases):
                 break
             trial = self._try(step)
-            wanted = step["origin"] == "case" or trial.text not in self.results or not self.kinds[step["kind"]]
+            dull = self.results[trial.text] >= _REPEATS and self.kinds[step["kind"]]
+            wanted = step["origin"] == "case" or not dull
             if trial.fair and wanted and (changing < CHANGING_SPREAD + len(cases) or not self.kinds[step["kind"]]):
                 kept += 1
                 changing += self._consider(step, trial, spread=True)

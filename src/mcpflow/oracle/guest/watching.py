@@ -87,7 +87,9 @@ class Watcher:
 
     def _pair(self, kind: str, site: Goal, left: Any, right: Any) -> None:
         if kind == "clean":
-            self.details.add((*site, isinstance(left, str) and left != right))
+            self.details.add(
+                (kind, *site, isinstance(left, str) and left != right, isinstance(right, str) and not right)
+            )
             return
         if kind == "lookup":
             left, right = right, left
@@ -99,6 +101,8 @@ class Watcher:
             self.details.add((*site, gap > 0, gap < 0, abs(gap) <= 1))
         elif kind == "compare" and type(left) is type(right) and (isinstance(left, str) or hasattr(left, "isoformat")):
             self.details.add((*site, str(left) == str(right)))
+        elif isinstance(left, str) and isinstance(right, str):
+            self.details.add((*site, min(right.find(left), 1) if left else None))
         elif isinstance(left, (str, int)) and isinstance(right, (dict, set, frozenset, list, tuple)):
             rows = self._rows.setdefault(site[0], set())
             if left in right and len(rows) < _MAX_ROWS:
