@@ -4,10 +4,12 @@ import textwrap
 import pytest
 
 from mcpflow import Evaluator
+from mcpflow.cases.records import ListedTool
 from mcpflow.cli import main
 from mcpflow.config import Config
 from mcpflow.errors import ConfigError, DatasetError
 from mcpflow.scaffold.building import init_dataset
+from mcpflow.scaffold.guesses import given_values, guesses
 from mcpflow.scaffold.launching import launchers
 from mcpflow.scaffold.requirements import find_requirements
 from mcpflow.scaffold.sources import find_sources
@@ -111,7 +113,11 @@ def test_a_package_becomes_a_dataset_that_runs(tmp_path):
 def test_the_command_takes_a_script_with_a_factory(tmp_path, capsys, flags):
     server = write(tmp_path, {"mcp_server/server.py": ONE_TOOL, "requirements.txt": "fastmcp>=2.11.3\n"})
     output = str(tmp_path / "out")
-    assert main(["dataset", "init", f"{server}/mcp_server/server.py:build", "--output", output, *flags]) == 0
+    assert (
+        main(["dataset", "init", f"{server}/mcp_server/server.py:build", "--output", output, "--value", "n=-4", *flags])
+        == 0
+    )
+    assert "call('sign', {'n': -4})" in (tmp_path / "out/run_workflow.py").read_text()
     printed = capsys.readouterr().out
     assert "calls: 1 of 1" in printed
     assert ("mutants" in printed.lower()) == (not flags)
@@ -155,6 +161,16 @@ def test_a_script_brings_only_what_it_imports_and_names(tmp_path):
     assert {path.relative_to(tmp_path).as_posix() for path in sources.files} == set(needed)
     assert sources.withheld == (tmp_path / "credentials.json",)
     assert not find_sources(tmp_path / "server.py", [tmp_path / "credentials.json"]).withheld
+
+
+def test_guesses_follow_descriptions_and_the_users_values():
+    unit = {"type": "string", "enum": ["m", "km"]}
+    properties = {"how": {"type": "string", "description": "Average (mean, median)"}, "a": unit, "b": unit}
+    properties |= {"zip": {"type": "string"}, "size": {"type": "integer"}}
+    tool = ListedTool(name="t", input_schema={"type": "object", "properties": properties, "required": [*properties]})
+    first, second, *_ = guesses(tool, given_values(tool, {"zip": "1234", "size": "1", "t.size": "2", "u.a": "x"}))
+    assert (first["how"], second["how"], first["zip"], first["size"]) == ("mean", "median", "1234", 2)
+    assert first["a"] != first["b"]
 
 
 INSTALLED = {

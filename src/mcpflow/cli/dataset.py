@@ -9,6 +9,7 @@ from cyclopts import App, Parameter
 
 from mcpflow.cli import STOPPED
 from mcpflow.config import load_config
+from mcpflow.errors import ConfigError
 from mcpflow.reports.terminal import printable
 
 app = App(name="dataset", help="Make a dataset from your own server.")
@@ -25,6 +26,7 @@ def init(
     name: str = "",
     require: Annotated[list[str] | None, Parameter(negative="")] = None,
     include: Annotated[list[Path] | None, Parameter(negative="")] = None,
+    value: Annotated[list[str] | None, Parameter(negative="", json_list=False)] = None,
     config: Path | None = None,
     audit: bool = True,
 ) -> int:
@@ -36,6 +38,7 @@ def init(
         name: The workflow's name. By default, the folder's.
         require: A package that the server needs and its project does not declare. Repeatable.
         include: A further file or folder of the project to copy. Repeatable.
+        value: NAME=VALUE or TOOL.NAME=VALUE: a real value for a parameter, as text or JSON. Repeatable.
         config: A configuration file, for its sandbox, seed and timeout.
         audit: End with the audit, which takes longer than all the rest.
     """
@@ -46,6 +49,8 @@ def init(
     path, _, variable = server.rpartition(":")
     if not (path.endswith(".py") and variable.isidentifier()):
         path, variable = server, ""
+    if any("=" not in pair for pair in value or ()):
+        raise ConfigError("--value must be written NAME=VALUE, with an equals sign.")
     settings = load_config(config)
     made = init_dataset(
         Path(os.path.expanduser(path)),
@@ -55,6 +60,7 @@ def init(
         name=name,
         require=require or (),
         include=include or (),
+        values=dict(pair.split("=", 1) for pair in value or ()),
     )
 
     more = len(made.copied) - _MOST_FILES_SHOWN
@@ -68,7 +74,7 @@ def init(
     ]
     print(printable("\n".join(lines)), flush=True)
     if not made.reached:
-        print("No guessed input worked, so the dataset does not run yet. Write a call in run_workflow.py.")
+        print("No guessed input worked. Write a call in run_workflow.py, or start again with --value NAME=VALUE.")
         return STOPPED
 
     if audit:

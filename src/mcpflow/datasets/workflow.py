@@ -1,5 +1,6 @@
 """Read `workflow.json`. It is documentation, often stale, so only what mcpflow cannot do without is demanded."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ class Workflow:
 
     @property
     def id(self) -> str:
-        return self.name.lower().replace(" ", "_")
+        return re.sub(r"\s", "_", self.name.lower())
 
 
 def read_workflow(path: Path) -> Workflow:

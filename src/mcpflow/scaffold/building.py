@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from attrs import frozen
@@ -25,7 +25,7 @@ from mcpflow.scaffold.requirements import Requirements, find_requirements
 from mcpflow.scaffold.sources import Sources, find_sources
 from mcpflow.scaffold.trials import find_calls, starter_cases
 from mcpflow.scaffold.workflow import runner_text, workflow_text
-from mcpflow.textfiles import write_atomically
+from mcpflow.textfiles import did_you_mean, write_atomically
 
 _NEEDED_PROTECTIONS = ("writes", "reads", "network")
 
@@ -52,6 +52,7 @@ def init_dataset(
     name: str = "",
     require: Sequence[str] = (),
     include: Sequence[Path] = (),
+    values: Mapping[str, str] | None = None,
 ) -> Scaffold:
     """Write a dataset to `output`, which must be new or empty. Nothing is left there if this fails."""
     output = Path(os.path.abspath(output))
@@ -72,10 +73,11 @@ def init_dataset(
         except DatasetError as problem:
             raise DatasetError(f"{server}: {str(problem).replace(f'{draft}{os.sep}', '')}") from None
 
+        _check_names(values or {}, tools)
         # With the network open, a call may cost money or reach something real.
         careful = config.sandbox.network and not config.sandbox.explore_with_network
         tried = [tool for tool in tools if not (config.sandbox.network and tool.destructive)]
-        trials = find_calls(runtime, tried, once=careful)
+        trials = find_calls(runtime, tried, values or {}, once=careful)
         cases = [] if careful else starter_cases(runtime, tried, trials)
         write_atomically(draft / WORKFLOW, workflow_text(title, trials.steps, tools))
         write_atomically(draft / RUNNER, runner_text(trials.steps))
@@ -138,6 +140,14 @@ def _start(
         "SERVER.py:NAME, and the variables that it reads in sandbox.env, with --config."
     )
     raise DatasetError(runtime.redactor.text(" ".join([f"{failures[0]}.", *_undeclared(requirements), advice])))
+
+
+def _check_names(values: Mapping[str, str], tools: Sequence[ListedTool]) -> None:
+    pairs = [(tool.name, name) for tool in tools for name in tool.input_schema.get("properties", {})]
+    known = {name for _, name in pairs} | {".".join(pair) for pair in pairs}
+    for name in values:
+        if name not in known:
+            raise ConfigError(f"--value: no tool has the parameter {name!r}. {did_you_mean(name, known)}")
 
 
 def _check_confined(runtime: Runtime) -> None:

@@ -13,17 +13,15 @@ from mcpflow.cases.from_schema import cases_from_schema
 from mcpflow.cases.protocol import Response
 from mcpflow.cases.records import Case, ListedTool
 from mcpflow.cases.sandboxed import ask
-from mcpflow.cases.schema_inputs import inputs_for
-from mcpflow.cases.schemas import SchemaError
 from mcpflow.execution.records import Call
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.session import Session
 from mcpflow.oracle.acceptance import one_line
 from mcpflow.plugins import Plugins
+from mcpflow.scaffold.guesses import given_values, guesses
 
 CASES_PER_TOOL = 5
-_TRIES_PER_TOOL = 12
-_QUOTED = re.compile(r"""(?<!\w)(["'`])([^"'`\n]{1,80})\1(?!\w)""")
+_TRIES_PER_TOOL = 20
 
 
 @frozen
@@ -50,7 +48,9 @@ class Trials:
     """For each other tool, why it is not among them."""
 
 
-def find_calls(runtime: Runtime, tools: Sequence[ListedTool], *, once: bool = False) -> Trials:
+def find_calls(
+    runtime: Runtime, tools: Sequence[ListedTool], values: Mapping[str, str], *, once: bool = False
+) -> Trials:
     """One working call of each tool. A tool that refuses is tried again once the others have made some state.
 
     With `once`, no tool is called a second time.
@@ -62,7 +62,9 @@ def find_calls(runtime: Runtime, tools: Sequence[ListedTool], *, once: bool = Fa
     with runtime.workspace() as workspace, workspace.session() as session:
         for _ in range(1 if once else 2):
             for tool in waiting.copy():
-                trial, call = _first_success(session, tool, results, 1 if once else _TRIES_PER_TOOL)
+                trial, call = _first_success(
+                    session, tool, given_values(tool, values), results, 1 if once else _TRIES_PER_TOOL
+                )
                 if trial and call:
                     steps.append(trial)
                     results.append(value_of(call))
@@ -115,13 +117,15 @@ async def _passing(session: Session, cases: Sequence[Case]) -> list[Case]:
 
 
 def _first_success(
-    session: Session, tool: ListedTool, results: Sequence[Any], tries: int
+    session: Session, tool: ListedTool, given: dict[str, Any], results: Sequence[Any], tries: int
 ) -> tuple[Trial | None, Call | None]:
     """The first call that succeeds, or else the answer to the first that was tried."""
-    references = dict(_references(tool, results))
+    references = {name: one for name, one in _references(tool, results) if name not in given}
     known = {name: results[reference.step][reference.key] for name, reference in references.items()}
     first = None
-    for arguments in _inputs(tool, known)[:tries]:
+    # An earlier result's id may be of another kind of thing, so the inputs without it are tried as well.
+    inputs = guesses(tool, known | given)[:tries] + (guesses(tool, given)[: tries // 2] if known else [])
+    for arguments in inputs:
         call = session.call(tool.name, arguments)
         if _worked(call):
             used = {name: one for name, one in references.items() if arguments.get(name) == known[name]}
@@ -153,41 +157,6 @@ def _references(tool: ListedTool, results: Sequence[Any]) -> Iterator[tuple[str,
             ]
             if holders:
                 yield name, Reference(*holders[0])
-
-
-def _inputs(tool: ListedTool, known: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Inputs that fit the schema. A description's quoted examples come first: they say what a schema cannot."""
-    try:
-        made = [one for given in (known, {}) for one in inputs_for(tool.input_schema, known=given)]
-    except SchemaError:
-        return []
-    valid = [one.arguments for one in made if one.kind == "valid"]
-    valid.sort(key=_repeated_values)
-    examples = {
-        name: found
-        for name, value in (valid[0] if valid else {}).items()
-        if isinstance(value, str) and name not in known and (found := _examples(tool, name))
-    }
-    quoted = [
-        valid[0] | {name: found[min(number, len(found) - 1)] for name, found in examples.items()}
-        for number in range(min(4, max(map(len, examples.values()), default=0)))
-    ]
-    inputs = [*quoted, *valid, *(one.arguments for one in made if one.kind == "boundary")]
-    return list({json.dumps(one, sort_keys=True): one for one in inputs}.values())
-
-
-def _repeated_values(arguments: dict[str, Any]) -> int:
-    """Converting metres to metres shows little."""
-    return len(arguments) - len({json.dumps(value) for value in arguments.values()})
-
-
-def _examples(tool: ListedTool, name: str) -> list[str]:
-    schema = tool.input_schema.get("properties", {}).get(name)
-    if not isinstance(schema, dict) or "enum" in schema:
-        return []
-    lines = [line for line in tool.description.splitlines() if name in line] or [tool.description]
-    text = "\n".join([str(schema.get("description", "")), *lines])
-    return [match[2] for match in _QUOTED.finditer(text) if match[2] != name]
 
 
 def _repeatable(runtime: Runtime, steps: Sequence[Trial], reasons: dict[str, str]) -> tuple[Trial, ...]:
