@@ -111,7 +111,7 @@ class Environments:
             command = ["pip", "install", "--no-editable", "--requirements", source]
             command += ["--group", "dev"] if requirements.with_dev_group else []
         try:
-            self._uv(root, folder, *command, "--python", python)
+            self._uv(root, folder, *command, "--python", python, "--compile-bytecode")
             self._add_helpers(root, folder, python)
         except _UvError as problem:
             if _UNREACHABLE.search(str(problem)):
@@ -177,6 +177,7 @@ def _finished(home: Path) -> Interpreter | None:
 
 
 def _path_with_pyenv() -> str:
-    """pyenv's shims start only the selected version, so uv would miss the others."""
-    versions = Path(os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"), "versions")
-    return os.pathsep.join([os.environ.get("PATH", os.defpath), *sorted(map(str, versions.glob("3.1[0-9]*/bin")))])
+    """pyenv's shims are slow and start only the selected version, so uv is shown the versions in their place."""
+    pyenv = Path(os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"))
+    folders = [folder for folder in os.get_exec_path() if Path(folder) != pyenv / "shims"]
+    return os.pathsep.join([*folders, *sorted(map(str, pyenv.glob("versions/3.1[0-9]*/bin")), reverse=True)])

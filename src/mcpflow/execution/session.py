@@ -41,6 +41,7 @@ class Session:
         self._lock = threading.RLock()
         self._numbers = itertools.count(1)
         self._stderr, self._stray = Transcript(), Transcript()
+        self._call_stderr = Transcript()
         self._output = ServerOutput(self._stray)
         self._job: Job | None = None
         self._closed = False
@@ -55,6 +56,11 @@ class Session:
     @property
     def stderr(self) -> str:
         return str(self._stderr)
+
+    @property
+    def call_stderr(self) -> str:
+        """What the server wrote to stderr during the latest call."""
+        return str(self._call_stderr)
 
     @property
     def stray_output(self) -> str:
@@ -85,7 +91,7 @@ class Session:
                 self._start()
             except ServerStartError as problem:
                 return Call(tool=tool, arguments=arguments, lost=f"the server did not start again: {problem.reason}")
-            stopwatch = Stopwatch()
+            stopwatch, self._call_stderr = Stopwatch(), Transcript()
             try:
                 reply = self._ask("tools/call", {"name": tool, "arguments": arguments}, timeout or self._timeout)
             except _NoAnswerError as problem:
@@ -169,6 +175,7 @@ class Session:
     def _take_output(self, frame: Frame) -> list[Message]:
         if frame.kind is Kind.STDERR:
             self._stderr.add(frame.data)
+            self._call_stderr.add(frame.data)
         return list(self._output.feed(frame.data)) if frame.kind is Kind.STDOUT else []
 
 

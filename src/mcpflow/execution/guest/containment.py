@@ -10,14 +10,15 @@ from .orders import Limits, Sandbox
 _MB = 2**20
 
 
-def contain(sandbox: Sandbox, limits: Limits) -> int | None:
+def contain(sandbox: Sandbox, limits: Limits, role: str) -> int | None:
     """Returns where the system calls arrive that the keeper must answer, if there are any."""
     mechanisms = sandbox.mechanisms
     if mechanisms.rlimits:
         set_rlimits(limits)
     if mechanisms.namespaces or mechanisms.landlock or mechanisms.seccomp:
         linux.drop_privileges()
-    if mechanisms.namespaces and not mechanisms.landlock:
+    if role == "workflow" and mechanisms.namespaces and not mechanisms.landlock:
+        # Nothing else would keep its server out of its memory.
         linux.hide_from_peers()
     if mechanisms.landlock:
         landlock.restrict(sandbox)

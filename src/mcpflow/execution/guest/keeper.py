@@ -60,6 +60,7 @@ class _Keeper:
         self._exit_status: int | None = None
         self._exited_at = 0.0
         self._dismissed = False
+        self._read_stderr: Callable[[], None] = lambda: None
         self._breach: str | None = None
 
     def run(self, early_frames: list[Frame]) -> None:
@@ -139,13 +140,17 @@ class _Keeper:
             if self._output > self._order.limits.output_mb * 2**20:
                 self._breach = f"it wrote more than {self._order.limits.output_mb} MB of output"
             elif data:
+                if kind is Kind.STDOUT:  # what was logged before a reply must arrive before it
+                    self._read_stderr()
                 self._report(kind, data, server)
                 if onward:
                     onward.write(data)
             elif onward:
                 onward.end()
 
-        self._loop.read(source, receive)
+        read = self._loop.read(source, receive)
+        if kind is Kind.STDERR:
+            self._read_stderr = read
 
     def _pipe_to(self, kind: Kind, server: int = 0, onward: Outlet | None = None) -> int:
         source, sink = os.pipe()
@@ -231,7 +236,7 @@ class _Keeper:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             signal.signal(signal.SIGINT, signal.default_int_handler)
             sandbox = self._order.sandbox
-            listener = containment.contain(sandbox, self._order.limits) if sandbox else None
+            listener = containment.contain(sandbox, self._order.limits, what.role) if sandbox else None
             socket.send_fds(keeper, [b"."], [] if listener is None else [listener])
             program.become(what, descriptors, self._order.warm)
         except BaseException as problem:

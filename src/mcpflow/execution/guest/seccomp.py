@@ -19,7 +19,7 @@ _ALLOW, _ASK_KEEPER, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 _REFUSE, _ABSENT, _PRETEND = _FAIL | errno.EPERM, _FAIL | errno.ENOSYS, _FAIL
 _SET_FILTER, _NEW_LISTENER = 1, 8
 _X32_CALLS = 0x40000000
-_NEW_USERS = 0x10000000
+_NEW_USERS, _SET_DUMPABLE = 0x10000000, 4
 _AF_NETLINK, _MSG_FASTOPEN, _SOCKET_TYPE = 16, 0x20000000, 0xF
 _SET_OWNER = (8, 15)
 _SET_SOCKET_OWNER = (0x8901, 0x8902)
@@ -61,6 +61,7 @@ def _compile(mechanisms: Mechanisms, network: bool) -> bytes:
         raise OSError(f"no table of system calls for {os.uname().machine}")
     rules = {name: _then(_REFUSE) for name in _NEVER} | {name: _then(_ABSENT) for name in _SEEM_ABSENT}
     rules["clone"] = _refuse_flag(0, _NEW_USERS)
+    rules["prctl"] = _refuse_if(0, _SET_DUMPABLE)  # it would hide a program from the keeper's meter
     rules["socket"] = _refuse_unless(0, socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, _AF_NETLINK)
     if not mechanisms.namespaces:
         rules |= _on_a_shared_machine(mechanisms) | _on_a_shared_network(mechanisms, network)

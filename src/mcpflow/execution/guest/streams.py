@@ -26,8 +26,8 @@ class Loop:
         self.forget(descriptor)
         os.close(descriptor)
 
-    def read(self, descriptor: int, receive: Callable[[bytes], None]) -> None:
-        """Pass on what arrives, and at the end b"". Takes the descriptor over."""
+    def read(self, descriptor: int, receive: Callable[[bytes], None]) -> Callable[[], None]:
+        """Pass on what arrives, and at the end b"". Takes the descriptor over. The result reads out of turn."""
 
         def handle() -> None:
             try:
@@ -42,14 +42,18 @@ class Loop:
 
         os.set_blocking(descriptor, False)
         self.watch(descriptor, handle)
+        return lambda: self._handle(descriptor, handle)
+
+    def _handle(self, descriptor: int, handler: Callable[[], None]) -> None:
+        # An earlier handler may have closed the descriptor, and its number may be in use again.
+        if self._handlers.get(descriptor) is handler:
+            handler()
 
     def turn(self, timeout: float) -> bool:
         """Handle whatever is ready within `timeout` seconds. False if nothing was."""
         ready = [(number, self._handlers[number]) for number, _ in self._poll.poll(max(timeout, 0) * 1000)]
         for descriptor, handler in ready:
-            # An earlier handler may have closed the descriptor, and its number may be in use again.
-            if self._handlers.get(descriptor) is handler:
-                handler()
+            self._handle(descriptor, handler)
         return bool(ready)
 
 

@@ -1,0 +1,11 @@
+import pytest
+from support.running import config
+
+from mcpflow.execution.executor import Executor
+
+
+@pytest.fixture(scope="session")
+def executor():
+    """Shared, so that FastMCP is imported once for all these tests."""
+    with Executor(config(sandbox={"env": ("GRANTED_KEY", "GRANTED_IN_FILE")})) as shared:
+        yield shared
