@@ -11,17 +11,11 @@ from mcpflow.errors import ExecutionError
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.session import ServerStartError, Session
 
-_ANCHOR_CHARS = 2000
-
 
 def ask(session: Session, tool: str, arguments: dict[str, Any]) -> Response:
     """One call, with what the server logged meanwhile."""
-    before = session.stderr
     call = session.call(tool, arguments)
-    after = session.stderr
-    if after.startswith(before):
-        return Response(call, after[len(before) :])
-    return Response(call, after.rpartition(before[-_ANCHOR_CHARS:])[2])  # the log is capped, and lost its beginning
+    return Response(call, session.call_stderr)
 
 
 class DatasetConnection:
