@@ -43,7 +43,7 @@ class Memo:
 class Baseline:
     project: Project
     runtime: Runtime
-    plugins: Plugins
+    plugins: Plugins = Factory(Plugins)
     """They supply the rules of the dataset's cases."""
     listing: list[dict[str, Any]]
     """The original server's `tools/list`."""
