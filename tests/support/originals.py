@@ -24,6 +24,7 @@ def rules_for(root, server, name, overrides=""):
     baseline = Baseline(
         project=load_project(root, "sample"),
         runtime=None,
+        plugins=None,
         listing=[{"name": name}],
         tools={name: tool},
         unsupported={},

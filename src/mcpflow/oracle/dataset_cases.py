@@ -17,7 +17,6 @@ from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.playing import NO_FILES, Play, Setting, play
 from mcpflow.oracle.replay import replay_of
 from mcpflow.oracle.steps import Step, recorded_steps
-from mcpflow.plugins import Plugins
 from mcpflow.textfiles import did_you_mean
 
 CASES = "testcases.json"
@@ -68,7 +67,7 @@ def run_cases(baseline: Baseline, run: Play, cases: Sequence[Case]) -> list[Case
     async def each() -> list[CaseResult]:
         results = []
         for case in cases:
-            results.append(await run_case(case, call, _plugins(baseline), redactor=baseline.runtime.redactor))
+            results.append(await run_case(case, call, baseline.plugins, redactor=baseline.runtime.redactor))
             if run.calls and run.calls[-1].lost:
                 break
         return results
@@ -76,16 +75,12 @@ def run_cases(baseline: Baseline, run: Play, cases: Sequence[Case]) -> list[Case
     return asyncio.run(each())
 
 
-def _plugins(baseline: Baseline) -> Plugins:
-    return baseline.once("plugins", Plugins)
-
-
 def _read(baseline: Baseline) -> tuple[Case, ...]:
     if CASES not in baseline.project.files:
         return ()
     path = baseline.project.root / CASES
     try:
-        cases = read_cases(path, _plugins(baseline))
+        cases = read_cases(path, baseline.plugins)
     except ConfigError as problem:
         raise DatasetError(str(problem)) from None
     listed = [entry["name"] for entry in baseline.listing]

@@ -20,6 +20,7 @@ MAX_SINGLE_CHANGES = 220
 MIXED = 60
 _MAX_SEEDS = 6
 _MAX_PLACES = 40
+_UNDER_A_SWITCH = 24
 _LARGE = 600
 _BLANKS: dict[str, Any] = {"string": "sample", "integer": 3, "number": 2.5, "boolean": True, "object": {}}
 _USUAL = ("seen", "random", "near", "choice", "small", "constant", "shorter", "fresh", "ties")
@@ -54,7 +55,7 @@ class Inputs:
         first = _distinct(singles[0])[: MAX_SINGLE_CHANGES * 2 // 3] if singles else []
         chosen = _distinct([*first, *_in_turn(singles[1:]), *_in_turn(singles[:1])])[:MAX_SINGLE_CHANGES]
         mixed = [self._mixed(*pair) for pair in self._chance.choices(list(zip(seeds, changes, strict=True)), k=MIXED)]
-        return _distinct([*given, *seeds, *chosen, *mixed])
+        return _distinct([*given, *seeds, *chosen, *_under_each_switch(first, changes[0]), *mixed])
 
     def for_other_tools(self, tools: dict[str, Tool]) -> list[Step]:
         """Calls that may bring about states which the workflow does not reach."""
@@ -152,6 +153,13 @@ def _changed(seed: Step, changes: Sequence[tuple[Trail, Variant]]) -> Step:
         kind=changes[0][1].kind if changes else "repeated",
         doubtful=any(variant.doubtful for _, variant in changes),
     )
+
+
+def _under_each_switch(steps: Sequence[Step], changes: list[list[tuple[Trail, Variant]]]) -> list[Step]:
+    """A flag or a mode often matters only together with one value of another argument."""
+    switches = [change for group in changes for change in group if len(change[0]) == 1 and change[1].kind == "choice"]
+    plain = [step for step in steps if not step.doubtful][:_UNDER_A_SWITCH]
+    return [evolve(_changed(step, [switch]), kind="mixed") for switch in switches[:3] for step in plain]
 
 
 def _smaller(seed: Step) -> Step:

@@ -56,7 +56,11 @@ class Literals:
 
     def _is_shown(self, fragments: tuple[str, ...]) -> bool:
         """A long text counts wherever it stands. A short one must be quoted, or it is there by chance."""
-        pieces = [re.escape(" ".join(fragment.split())) for fragment in fragments]
+        texts = [" ".join(fragment.split()) for fragment in fragments]
+        if not any(texts) or not all(text in self._visible or text in self._documentation for text in texts):
+            return False
+        # Holes that follow each other count as one, or the pattern would try every way to share a text among them.
+        pieces = [re.escape(text) for place, text in enumerate(texts) if text or place in (0, len(texts) - 1)]
         pattern = r" ?(?:[{<\[][^{}<>]{1,40}[}>\]]|\S{1,40}?) ?".join(pieces)
         if len(tokens(" ".join(fragments))) >= _SENTENCE_WORDS:
             return bool(re.search(pattern, self._visible))
@@ -81,15 +85,26 @@ class Literals:
 
     @cached_property
     def secret_numbers(self) -> tuple[float, ...]:
-        """The constants of the hidden body that the prompt gives neither as they are nor as a percentage."""
+        """The constants of the hidden body that the prompt does not give, even off by one or as a percentage."""
         shown = {abs(value) for token in tokens(self._visible.replace("_", "")) if (value := amount(token))}
-        written = (node.value for node in self._original.body() if isinstance(node, ast.Constant))
+        body = list(self._original.body())
+        means = {id(node) for whole in body if (part := _position(whole)) for node in ast.walk(part)}
+        written = (node.value for node in body if isinstance(node, ast.Constant) and id(node) not in means)
         numbers = [value for value in written if isinstance(value, int | float) and value not in _OBVIOUS_NUMBERS]
         return tuple(
             number
             for number in dict.fromkeys(numbers)
-            if shown.isdisjoint([number, round(number * 100, 6), round(abs(number - 1) * 100, 6)])
+            if shown.isdisjoint(
+                [number, number + 1, number - 1, round(number * 100, 6), round(abs(number - 1) * 100, 6)]
+            )
         )
+
+
+def _position(node: ast.AST) -> ast.AST | None:
+    """An index or the width of a shift, which follows from the layout of the data."""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.LShift | ast.RShift):
+        return node.right
+    return node.slice if isinstance(node, ast.Subscript) else None
 
 
 def _phrases(fragments: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:

@@ -9,12 +9,13 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from mcpflow.oracle.guest.links import ROOT, names_an_id
-from mcpflow.oracle.guest.trees import is_number
+from mcpflow.oracle.guest.trees import is_number, leads_outside
 from mcpflow.oracle.originals import Original
 from mcpflow.oracle.tokens import moment
 from mcpflow.oracle.vocabulary import Vocabulary
 
 _COUNT = re.compile(r"(?i)limit|top|count|size|max|min|page|offset|num|length|width|depth|days|index|^[nk]$")
+_ENDPOINT = re.compile(r"(?i)(^|_)(host|hostname|port|ip)$")
 _ADDRESS = re.compile(r"[a-z][a-z\d+.-]*://[^/\s]*|localhost\S*|\d+(\.\d+){3}(:\d+)?")
 _PATH = re.compile(rf"({ROOT}/)?[\w./-]*\.[a-z]\w{{0,5}}|({ROOT}|[\w.-]*)(/[\w.-]*)+")
 _DAYS = ("{}-01-31", "{}-02-28", "{}-03-01", "{}-12-31", "{}-01-01", "2028-02-29")
@@ -48,6 +49,8 @@ class Variants:
             yield from (Variant(choice, "choice") for choice in schema["enum"])
         elif isinstance(value, bool):
             yield Variant(not value, "choice")
+        elif _ENDPOINT.search(name):
+            return  # a generated input names no other machine or service than the recorded one
         elif is_number(value):
             yield from self._numbers(value, name, schema)
         elif isinstance(value, str):
@@ -74,7 +77,7 @@ class Variants:
             yield from (Variant(number, "constant") for number in near)
         if whole:
             yield from (Variant(int(value) + step, "near") for step in (1, -1) if value + step > 0 or value < 0)
-            yield from (Variant(chance.randint(1, int(size * scale) + 9), "random") for scale in (1, 1, 2, 3, 12))
+            yield from (Variant(chance.randint(1, int(size * scale) + 9), "random") for scale in (1, 1, 2, 3, 12, 60))
             yield from (Variant(int(size) * factor, "large") for factor in (2, 10, 25))
         else:
             yield from (Variant(number, "fraction") for number in (0.5, 2.5, 0.125, 0.004))
@@ -100,13 +103,13 @@ class Variants:
             yield from (Variant(other, "seen") for other in known if moment(other) is not None)
             yield from self._moments(value)
         else:
-            yield from (Variant(other, "seen") for other in known if not _ADDRESS.match(other) and other[:1] != "/")
-            yield from self._words(value)
+            others = [*(Variant(other, "seen") for other in known), *self._words(value)]
+            yield from (other for other in others if not leads_outside(other.value))
             yield Variant("", "empty", optional and not self._says("empty|blank"))
 
     def _addresses(self, value: str, known: list[str]) -> Iterator[Variant]:
         """A generated input never names a host or a port that the project does not name."""
-        yield from (Variant(other, "seen") for other in known)
+        yield from (Variant(other, "seen") for other in known if _ADDRESS.match(other))
         if "://" in value:
             yield Variant(f"{value.rstrip('/')}/nothing-here", "unknown")
 

@@ -29,12 +29,14 @@ class Vocabulary:
         self._groups += ([text for text in group if isinstance(text, str)] for group in self._by_name.values())
         self.files = [path for path in baseline.project.files if not path.endswith((".py", ".toml", ".lock"))]
         constants = list(_constants(original))
-        documented = [json_number(text) for text in re.findall(r"(?<![\w.])\d{1,7}(?:\.\d+)?", original.documentation)]
+        documented = [_number(text) for text in re.findall(r"(?<![\w.])\d{1,7}(?:\.\d+)?", original.documentation)]
         numbers = [value for value in (*constants, *documented) if is_number(value) and 2 < abs(value) < _LARGEST]
         self.numbers: list[float] = list(dict.fromkeys(numbers))[:10]
         quoted = re.findall(r"""["'`]([\w][\w ./-]{0,30})["'`]""", original.documentation)
         # A phrase of the hidden body is its wording, which an input must not echo.
         words = [*quoted, *(value for value in constants if isinstance(value, str) and " " not in value)]
+        keys = {key.value for node in original.body() for key in _keys(node) if isinstance(key, ast.Constant)}
+        words = [word for word in words if word not in keys]
         self.words: list[str] = [word for word in dict.fromkeys(words) if re.fullmatch(r"\w[\w -]{0,29}", word)][:12]
 
     def _add(self, value: Any) -> None:
@@ -62,7 +64,14 @@ class Vocabulary:
         return list(dict.fromkeys(item for group in groups for item in group if len(item) < _MAX_WORD))
 
 
-def json_number(text: str) -> float:
+def _keys(node: ast.AST) -> list[Any]:
+    """The names of the fields that a node reads or returns. They are no values to call a tool with."""
+    if isinstance(node, ast.Return) and isinstance(node.value, ast.Dict):
+        return node.value.keys
+    return [node.slice] if isinstance(node, ast.Subscript) else []
+
+
+def _number(text: str) -> float:
     return float(text) if "." in text else int(text)
 
 

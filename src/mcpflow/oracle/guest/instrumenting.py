@@ -117,6 +117,12 @@ class Decisions(Branches):
         node.values = self._operands("logic", *node.values)
         return node
 
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.op, (ast.Div, ast.FloorDiv, ast.Mod)):
+            node.left, node.right = self._operands("divide", node.left, node.right)
+        return node
+
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
         node.value = self.visit(node.value)
         if node.format_spec and (digits := ast.unparse(node.format_spec).partition(".")[2][:1]).isdigit():
@@ -129,8 +135,8 @@ class Decisions(Branches):
         name = called_name(node)
         if any(isinstance(argument, ast.Starred) for argument in node.args):
             return node
-        if name in ("min", "max") and len(node.args) == 2:
-            node.args = self._operands("compare", *node.args)
+        if name in ("min", "max", "divmod") and len(node.args) == 2:
+            node.args = self._operands("divide" if name == "divmod" else "compare", *node.args)
         elif name in ("int", "floor", "ceil", "trunc") and len(node.args) == 1:
             node.args = [_report("cutting", node.args[0])]
         elif name == "round" and node.args and not node.keywords:

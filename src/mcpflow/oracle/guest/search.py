@@ -21,7 +21,7 @@ from .bench import Bench, State
 from .hints import edits_towards
 from .instrumenting import Decisions
 from .mutants import Mutant, find_function, split_mutants
-from .trees import fingerprint, leaves, replaced
+from .trees import fingerprint, leads_outside, leaves, replaced
 from .watching import Goal, Watcher
 
 Step = dict[str, Any]
@@ -35,10 +35,9 @@ MAX_RESULT_CHARS = 100_000
 MAX_SLEEP = 3.0
 SPREAD = 36
 _REPEATS = 6
-CHANGING_SPREAD = 6
+CHANGING_SPREAD = 8
 _MAX_STOPS = 6
 _GLANCE = 40
-_SECOND_LOOK = 160
 
 
 @dataclass(frozen=True)
@@ -172,7 +171,7 @@ class Search:
             if (trial := self._try(step)).fair:
                 self._kill(trial, [step])
         if self.mutants:
-            self._visit(self.inputs[:_SECOND_LOOK], may_change=True)
+            self._visit(self.inputs, may_change=True)
         scenario[length:] = [{**step, "late": True} for step in scenario[length:]]
 
     def _try(self, step: Step) -> Trial:
@@ -245,6 +244,8 @@ class Search:
                 continue
             followed.update([site, against, constant])
             for trail, value in edits_towards(step["arguments"], left, right):
+                if leads_outside(value):
+                    continue
                 arguments = replaced(step["arguments"], trail, self.bench.bindings.recorded(value))
                 found[fingerprint(arguments)] = {**step, "arguments": arguments, "kind": "boundary"}
         chosen = list(found.values())[:48]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -78,6 +79,11 @@ def name_of(trail: Sequence[Any]) -> str:
 
 def is_number(value: Any) -> bool:
     return isinstance(value, (int, float)) and not isinstance(value, bool)
+
+
+def leads_outside(value: Any) -> bool:
+    """Whether a text could name a file outside the project, or a host. No such input is ever made up."""
+    return isinstance(value, str) and bool(re.match(r"\s*([/\\~]|\.\.|[\w+.-]+://)", value) or "/../" in value)
 
 
 def fingerprint(value: Any) -> str:

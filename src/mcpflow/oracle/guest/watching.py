@@ -91,6 +91,12 @@ class Watcher:
                 (kind, *site, isinstance(left, str) and left != right, isinstance(right, str) and not right)
             )
             return
+        if kind == "divide":
+            if type(left) is int and type(right) is int and right:
+                whole, rest = divmod(abs(left), abs(right))
+                self.details.add((*site, whole > 0, rest == 0, 2 * rest >= abs(right)))
+                self.pairs.append((site, abs(left), 2 * abs(right)))
+            return
         if kind == "lookup":
             left, right = right, left
         self.pairs.append((site, left, right))
