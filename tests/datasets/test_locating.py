@@ -5,6 +5,7 @@ from support.projects import PROJECTS, write_project
 
 from mcpflow.config import Config
 from mcpflow.datasets.project import load_project
+from mcpflow.datasets.records import SERVER
 from mcpflow.datasets.splicing import original_source, splice
 from mcpflow.execution.executor import Executor
 from mcpflow.generation.extraction import extract_code
@@ -111,6 +112,7 @@ def check_splicing(runtime, located):
 def test_every_form_is_followed_to_its_source_or_named_with_a_reason(executor, tmp_path, requirement):
     runtime, located = locate(executor, copy_on(requirement, "tool_forms", tmp_path))
     assert sources(located) == SOURCES
+    assert [located.tools[name].source.wrapper_path for name in ("by_alias", "imported")] == [SERVER, ""]
     assert located.unsupported.keys() == REASONS.keys()
     assert [name for name, reason in REASONS.items() if reason not in located.unsupported[name]] == []
     check_splicing(runtime, located)

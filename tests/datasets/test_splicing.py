@@ -166,6 +166,7 @@ def test_the_original_body_and_its_comments_are_gone(shop):
         ("def quote(n): return 1 if n < 2 else n * quote(n - 1)", 6),
         ("@mcp.tool(name='quote')\ndef anything(n): return 4", 4),
         ("def price(n):\n    price.calls += 1\n    return price.calls\nprice.calls = 0", 1),
+        ("class Item(Exception): pass\ndef price(n): return str(Item(n))", "3"),
         ("def price(n):\n\tif n:\n\t\treturn 'tabs'", "tabs"),
         ("def report(n): return 'theirs'\ndef price(n): return report(1)[0]", 2020),
         ("def price(n): return 'draft'\ndef price(n): return 'final'", "final"),
@@ -198,6 +199,22 @@ def test_a_reply_that_repeats_the_module_shares_its_state(shop, repeated):
     item = module.price(3)
     assert module.report(1)[4:6] == ({"a": 6}, 3)
     assert type(item) is module.Item
+
+
+@pytest.mark.parametrize(
+    ("real", "repeated"),
+    [
+        (
+            "from collections import defaultdict\nT = defaultdict(list)",
+            "import collections\nT = collections.defaultdict(list)",
+        ),
+        ("T = {'a': [], 'b': 1}", 'T = {"b": 1, "a": []}'),
+        ("class T(ValueError):\n    pass", "class T(ValueError):\n    'Refused.'"),
+    ],
+)
+def test_another_spelling_of_the_same_state_is_shared(tmp_path, real, repeated):
+    module = Sample(tmp_path, f"{real}\ndef f(): pass\n", "f").run(f=f"{repeated}\ndef f(): return T")
+    assert module.f() is module.T
 
 
 def test_an_import_of_shared_state_under_the_other_module_name_is_the_same_import(tmp_path):

@@ -1,4 +1,5 @@
 import pytest
+from attrs import evolve
 from support.tools import Sample
 
 from mcpflow.config import Config
@@ -126,6 +127,16 @@ def test_the_class_of_an_object_that_the_server_hands_to_a_closure_is_shown(tmp_
     module = "def setup(mcp, db):\n    def first():\n        return db.rows()\n"
     files = {"mcp_server/tools/db.py": "class Db:\n    def rows(self): ...\n"}
     assert "def rows" in message(Sample(tmp_path, module, "first", server=server, files=files)).text
+
+
+def test_an_implementation_is_shown_with_its_wrapper_and_the_tools_description(tmp_path):
+    files = {"mcp_server/tools/api.py": "def first_tool():\n    return str(first())  # WRAPPER\n"}
+    sample = Sample(tmp_path, "def first():\n    return 1\n", "first", files=files)
+    tool = sample.tools["first"]
+    source = evolve(tool.source, wrapper_path="mcp_server/tools/api.py")
+    sample.tools["first"] = evolve(tool, description="Counts the days.", source=source)
+    assert "WRAPPER" in message(sample).text
+    assert "Counts the days." in message(sample, prompt="signature").text
 
 
 def test_a_users_template_replaces_the_prompt(sample, tmp_path):

@@ -85,7 +85,7 @@ def makes_server(statement: ast.stmt) -> bool:
 def is_stub(statement: ast.stmt) -> bool:
     """Whether a statement only holds a place, as `def load(): ...` and `TABLE = {...}` do."""
     match statement:
-        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef(bases=[]):  # an empty subclass is a real one
             return all(is_stub(part) for part in statement.body)
         case ast.Raise(exc=ast.expr() as error):
             return dotted_name(error) == "NotImplementedError"

@@ -43,6 +43,8 @@ def tool_files(project: Project, tool: Tool, tools: Sequence[Tool]) -> tuple[Sho
     files: list[ShownFile] = []
     room = MAX_SUPPORT_CHARS
     for path in supporting_files(project, tool):
+        if path in (RUNNER, SERVER):
+            continue
         file = shown_file(project, path, hidden)
         if len(file.text) > room:
             file = ShownFile(path, _outline(Code(file.text)))
@@ -55,7 +57,8 @@ def tool_files(project: Project, tool: Tool, tools: Sequence[Tool]) -> tuple[Sho
 
 def visible_text(project: Project, tool: Tool, tools: Sequence[Tool]) -> str:
     """All the text of the project that the default prompt shows for this tool."""
-    return "\n".join(file.text for file in (*shared_files(project, [tool, *tools]), *tool_files(project, tool, tools)))
+    files = (*shared_files(project, [tool, *tools]), *tool_files(project, tool, tools))
+    return "\n".join([*(file.text for file in files), tool.description])
 
 
 def shown_file(project: Project, path: str, tools: Sequence[Tool]) -> ShownFile:

@@ -47,6 +47,8 @@ class Source:
     first_line: int
     """Of its first decorator, or of `def`; from 1."""
     last_line: int
+    wrapper_path: str = ""
+    """The file of the thin wrapper that the server registers in its place, if there is one."""
 
     @property
     def owners(self) -> tuple[str, ...]:

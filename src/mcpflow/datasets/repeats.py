@@ -11,7 +11,7 @@ from mcpflow.datasets.pieces import Piece
 from mcpflow.datasets.records import Project
 
 _UNCOMPARED = ("returns", "type_comment", "kind")
-_EMPTY = {"dict()": dict, "{}": dict, "list()": list, "[]": list}
+_CONTAINERS = ("dict", "list", "set", "defaultdict", "OrderedDict", "Counter", "deque")
 
 
 def find_repeats(pieces: Sequence[Piece], project: Project, module: Module, place: Place) -> set[Piece]:
@@ -81,7 +81,8 @@ def _repeats_import(statement: Import, project: Project, module: Module, place: 
         return bound_name(alias) in module.names.bound
     return any(
         bound_name(other) == bound_name(alias) and origin(project, module.path, node, other) == source
-        for node in visible
+        for outer in visible
+        for node in (outer.body if isinstance(outer, ast.Try) else [outer])
         if isinstance(node, Import) and node.lineno < place.function.lineno
         for other in node.names
     )
@@ -117,8 +118,20 @@ def _meaning(code: Code, statement: ast.stmt) -> object:
     """Equal for statements that do the same, whatever their layout, comments, docstrings and type hints."""
     match statement:
         case ast.Assign(targets=[target], value=value) | ast.AnnAssign(target=target, value=ast.expr() as value):
-            return _shape(code, target), _EMPTY.get(code.source(value)) or _shape(code, value)
+            return _shape(code, target), _value_meaning(code, value)
     return _shape(code, statement)
+
+
+def _value_meaning(code: Code, value: ast.expr) -> object:
+    """A container is the same however it is spelled or ordered."""
+    match value:
+        case ast.Dict(keys=[]) | ast.List(elts=[]):
+            return type(value).__name__.lower(), ()
+        case ast.Dict(keys=keys, values=values) if all(keys):
+            return frozenset(_shape(code, list(item)) for item in zip(keys, values, strict=True))
+        case ast.Call(func=ast.Name(id=kind) | ast.Attribute(attr=kind)) if kind in _CONTAINERS:
+            return kind, _shape(code, [*value.args, *value.keywords])
+    return _shape(code, value)
 
 
 def _shape(code: Code, node: object) -> object:

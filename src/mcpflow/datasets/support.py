@@ -26,7 +26,7 @@ def supporting_files(project: Project, tool: Tool) -> list[str]:
         server = read_module(project, SERVER)
         needs += _needs(project, server, _arguments_to(server, place.owners[0].name))
 
-    found: dict[str, None] = {}
+    found = dict.fromkeys(filter(None, [tool.source.wrapper_path]))
     seen: set[tuple[str, str | None]] = set()
     for _ in range(_MAX_HOPS):
         fresh, needs = [need for need in dict.fromkeys(needs) if need not in seen], []

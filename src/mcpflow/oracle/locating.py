@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from mcpflow.datasets.modules import read_module
 from mcpflow.datasets.records import SERVER, Project, Source, Tool
@@ -78,5 +78,5 @@ def _source(project: Project, found: dict[str, Any]) -> Source | str:
         return str(problem)
     for place in module.places:
         if (place.function.name, place.function.lineno) == (found["function"], found["line"]):
-            return module.source_of(place)
+            return evolve(module.source_of(place), wrapper_path=found["wrapper"])
     return f"its function is not in {found['path']} as the file is stored: the server writes that file as it starts"

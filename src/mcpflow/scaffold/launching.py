@@ -40,7 +40,7 @@ def launchers(sources: Sources, folders: Sequence[str], variable: str = "") -> l
     """The ways in which the server may be started, the likeliest first. `variable` names its object or its factory."""
     body = sources.server.tree.body
     functions = {node.name: node for node in body if isinstance(node, Function)}
-    made_here = names_of(filter(makes_server, body)).bound
+    made_here = names_of(node for node in body if makes_server(node)).bound
     bound = names_of(body).bound - set(functions)
     variables = [name for name in _USUAL_NAMES if name in made_here] + sorted(made_here, reverse=True)
     variables += [name for name in _USUAL_NAMES if name in bound]

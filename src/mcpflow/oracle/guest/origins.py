@@ -61,7 +61,8 @@ def _origins(callables: dict[str, Any], sources: Sources) -> dict[str, dict[str,
             answer[name] = {"reason": f"it is another name for the tool {sharing[0]}, which is scored"}
         else:
             assert step.node
-            answer[name] = {"path": step.path, "function": step.name, "line": step.node.lineno}
+            wrapper = "" if step is entries[name] else entries[name].path
+            answer[name] = {"path": step.path, "function": step.name, "line": step.node.lineno, "wrapper": wrapper}
     return answer
 
 

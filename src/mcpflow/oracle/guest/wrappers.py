@@ -24,9 +24,10 @@ def implementation(step: Step, tool: str, sources: Sources) -> Step | None:
     namesakes = [call for call in calls if _stem(call[2].name) in (_stem(step.name), _stem(tool))]
     if len({callee.key for _, _, callee in namesakes}) == 1:
         return namesakes[0][2] if _wraps_namesake(step, namesakes[0][0], namesakes[0][2]) else None
+    is_registration = "tool" in map(last_name, step.node.decorator_list)
     for call, arguments, callee in calls:
-        is_private_helper = callee.path == step.path and callee.name.startswith("_")
-        if not is_private_helper and _only_passes_on(step, call, arguments):
+        is_helper = callee.path == step.path and (callee.name.startswith("_") or not is_registration)
+        if not is_helper and _only_passes_on(step, call, arguments):
             is_shared = sources.mentions(callee.name) > count_mentions(step.node, callee.name)
             return None if is_shared else callee
     return None
