@@ -1,5 +1,6 @@
 """Environments, built by the real uv from a folder of wheels that the tests make."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -37,7 +38,10 @@ def wheels(tmp_path, monkeypatch):
     (tmp_path / "uv.toml").write_text(f"no-index = true\nfind-links = ['{folder}']\n")
     monkeypatch.setenv("MCPFLOW_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
+    # The machine's other Pythons are none of these tests' business, and slow to look through.
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    monkeypatch.setenv("PYENV_ROOT", str(tmp_path / "pyenv"))
+    monkeypatch.setenv("PATH", os.defpath)
     return folder
 
 

@@ -166,6 +166,13 @@ def test_a_missing_protection_is_named_and_the_code_still_runs(tmp_path):
     assert "`memory`" in runtime.warnings[0]
 
 
+def test_code_runs_on_a_platform_that_offers_nothing(tmp_path):
+    with Executor(config(warm_workers=False), mechanisms=Mechanisms()) as executor:
+        runtime = executor.runtime(bare_project(tmp_path))
+        assert records_of(runtime, "emit(os.environ.get('PYTEST_CURRENT_TEST'))") == [None]
+    assert len(runtime.warnings) == len(PROTECTIONS) - 1
+
+
 def test_require_refuses_where_a_protection_is_missing(tmp_path):
     with Executor(config(sandbox={"mode": "require"}), mechanisms=Mechanisms()) as executor:
         with pytest.raises(ConfigError, match="lacks these protections: writes, reads, network"):

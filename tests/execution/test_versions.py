@@ -3,6 +3,9 @@
 import pytest
 from support.running import project
 
+from mcpflow.errors import DatasetError
+from mcpflow.execution.records import Conditions
+
 pytestmark = pytest.mark.matrix
 
 TOOLS = """
@@ -96,3 +99,23 @@ def test_a_print_without_a_newline_is_named_and_does_not_hang(executor, tmp_path
             assert made[0].text == "1"
             assert made[1].lost == "the server printed 'working...' to stdout, which corrupted its reply"
     assert outcome.stray_output == session.stray_output == "a line\nworking..."
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("version", ["3.10", "3.13"])
+def test_a_project_runs_on_the_python_that_it_requires(executor, tmp_path, monkeypatch, version):
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    pyproject = f'[project]\nname = "a"\nversion = "0"\nrequires-python = "=={version}.*"\ndependencies = ["{FOUR}"]'
+    sample = project(tmp_path, FASTMCP + TOOLS, [("add", {"a": 1, "b": 2})], files={"pyproject.toml": pyproject})
+    try:
+        runtime = executor.runtime(sample)
+    except DatasetError as problem:
+        if "no suitable Python" not in str(problem):
+            raise
+        pytest.skip(f"Python {version} is not installed")
+    assert runtime.versions["python"].startswith(f"{version}.")
+    assert (runtime.compile("type Pair = tuple") is None) == (version == "3.13")
+    with runtime.workspace(conditions=Conditions(clock=1e9, paced=True)) as workspace:
+        outcome = workspace.run_workflow()
+        assert (outcome.exit_status, [call.text for call in outcome.calls]) == (0, ["3"]), outcome.stderr
+        assert workspace.session().call("leave", {}).lost == "the server exited with status 0"

@@ -20,7 +20,7 @@ MAX_TOTAL_BYTES = 64 * 2**20
 MAX_DEPTH = 64
 
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-_OPEN_SAFELY = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+_OPEN_SAFELY = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK if os.name == "posix" else 0
 # Long ago, so that a write within the same tick of the clock as the copying still shows.
 _COPIED_AT = (1_700_000_000, 1_700_000_000)
 

@@ -1,12 +1,13 @@
 """The owner of every environment, worker and workspace of an evaluation."""
 
 import functools
+import os
 import sys
 from typing import Self
 
 from mcpflow.config import Config
 from mcpflow.datasets.records import Project
-from mcpflow.errors import ExecutionError
+from mcpflow.errors import ConfigError, ExecutionError
 from mcpflow.execution.environments import Environments
 from mcpflow.execution.guest.orders import Limits, Mechanisms
 from mcpflow.execution.interpreters import Interpreter, describe
@@ -41,6 +42,8 @@ class Executor:
 
     def runtime(self, project: Project) -> Runtime:
         """Find or build the project's environment, and start its worker."""
+        if os.name != "posix":
+            raise ConfigError("mcpflow runs a project's code on Linux and macOS only. On Windows, use WSL 2.")
         mechanisms = self._mechanisms or probe_mechanisms()
         # Before any time is spent on a build: this raises where a required protection is missing.
         warnings_for(protections_from(mechanisms, self._config.sandbox), self._config.sandbox)

@@ -65,9 +65,8 @@ class Runtime:
         self.redactor = Redactor(granted.values())
         """Masks the values of `sandbox.env`. Calls and output are raw."""
         self._sandboxed = config.sandbox.mode != "off"
-        self.variables = (
-            ({} if self._sandboxed else _callers_variables()) | base_variables(interpreter.python) | granted
-        )
+        inherited = base_variables if self._sandboxed else _with_callers_variables
+        self.variables = inherited(interpreter.python) | granted
         self.has_src_layout = any(path.startswith("src/") for path in project.files)
         self.launch: Launch | None = None
         """How the untouched workflow starts its server, once it has been seen to."""
@@ -80,7 +79,7 @@ class Runtime:
         self._workers = workers
         self._mechanisms = mechanisms
         self._limits = limits
-        self._view = plan_view(interpreter, _secret_folders(project, config, workers.scratch))
+        self._view = plan_view(interpreter, project.root, _secret_folders(config, workers.scratch))
 
     def warm_up(self, conditions: Conditions = _ORDINARY) -> None:
         """Start the worker that these conditions need, without waiting for it. Each hash seed has its own."""
@@ -140,16 +139,17 @@ def _granted_variables(project: Project, names: tuple[str, ...]) -> dict[str, st
     return {name: value for name in names if (value := os.environ.get(name, from_file.get(name))) is not None}
 
 
-def _callers_variables() -> dict[str, str]:
+def _with_callers_variables(python: str) -> dict[str, str]:
     """Less those that would make a run differ from a sandboxed one by accident."""
-    return {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "FASTMCP_", "TMPDIR"))}
+    callers = {name: text for name, text in os.environ.items() if not name.startswith(("PYTHON", "FASTMCP_", "TMPDIR"))}
+    return callers | base_variables(python) | {"PATH": os.pathsep.join([os.path.dirname(python), *os.get_exec_path()])}
 
 
-def _secret_folders(project: Project, config: Config, scratch: Path) -> list[Path]:
+def _secret_folders(config: Config, scratch: Path) -> list[Path]:
     """Wherever an original tool, another candidate or an expected answer may lie."""
     chosen = [path for path in (config.dataset_path, config.output_path) if path and path.is_dir()]
     caches = [cache_dir("environments").parent, cache_dir("replies")]
-    return [project.root, *chosen, bundled_datasets(), *caches, scratch]
+    return [*chosen, bundled_datasets(), *caches, scratch]
 
 
 def _slow_imports(project: Project) -> list[str]:

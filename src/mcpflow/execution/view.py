@@ -19,8 +19,9 @@ _IN_A_PREFIX = ("bin", "lib", "lib64", "share", "ssl", "pyvenv.cfg")
 _USERS_CODE = ("/usr/src", "/usr/local/src", "/usr/local/etc")
 
 
-def plan_view(interpreter: Interpreter, secret: Iterable[Path]) -> View:
-    """`secret` folders are unreadable wherever they lie, apart from the environment's own folders inside them."""
+def plan_view(interpreter: Interpreter, project: Path, others: Iterable[Path]) -> View:
+    """The project and the `others` are unreadable wherever they lie, apart from the environment's own folders."""
+    secret = [project, *others]
     wanted = [
         *_SYSTEM,
         *(f"/etc/{name}" for name in _SETTINGS),
@@ -32,7 +33,10 @@ def plan_view(interpreter: Interpreter, secret: Iterable[Path]) -> View:
     ]
     real = {path: os.path.realpath(path) for path in wanted if os.path.exists(path)}
     is_shown = dict.fromkeys(real.values(), True)
-    is_shown |= {os.path.realpath(path): False for path in (*_USERS_CODE, *map(str, secret))}
+    # With `runner: python`, the project may be installed in the environment, as a copy or as a folder on its path.
+    installed = [os.path.join(entry, "mcp_server") for entry in interpreter.import_path]
+    linked = [entry for entry in interpreter.import_path if Path(entry).resolve() == project.resolve() / "src"]
+    is_shown |= {os.path.realpath(path): False for path in (*_USERS_CODE, *installed, *linked, *map(str, secret))}
 
     mounts: list[tuple[str, bool]] = []
     for path in sorted(is_shown, key=lambda path: Path(path).parts):

@@ -13,8 +13,9 @@ class _ProjectFrames(logging.Formatter):
     def formatException(self, ei: Any) -> str:
         kind, problem, trace = ei
         libraries = (sys.prefix + os.sep, sys.base_prefix + os.sep)
-        frames = [one for one in traceback.walk_tb(trace) if not one[0].f_code.co_filename.startswith(libraries)]
-        lines = traceback.StackSummary.extract(iter(frames)).format()
+        frames = list(traceback.walk_tb(trace))
+        own = [one for one in frames if not one[0].f_code.co_filename.startswith(libraries)]
+        lines = traceback.StackSummary.extract(iter(own or frames[-1:])).format()
         return "".join(["Traceback (most recent call last):\n", *lines, f"{kind.__name__}: {problem}" if kind else ""])
 
 

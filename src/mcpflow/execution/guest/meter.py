@@ -28,7 +28,7 @@ class Meter:
         """The time that has passed, less what the job spent waiting for a CPU."""
 
     def take_reading(self) -> None:
-        self._tasks = {process: threads(process) for process in descendants()}
+        self._tasks = {process: threads(process) for process in descendants(most=self._limits.tasks)}
         ran, waited = self._scheduling()
         now = time.monotonic()
         passed, self._last_reading = now - self._last_reading, now

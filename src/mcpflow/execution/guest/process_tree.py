@@ -5,6 +5,7 @@ import os
 import signal
 import time
 
+_KILLED_AT_ONCE = 64
 _KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 
@@ -28,12 +29,15 @@ def threads(process: int) -> list[int]:
     return numbered_entries(f"/proc/{process}/task")
 
 
-def descendants() -> list[int]:
+def descendants(most: int | None = None) -> list[int]:
+    """The search stops beyond `most`, since a tree can grow faster than it is read."""
     children = _listed_children if _KERNEL_LISTS_CHILDREN else _scan_for_children().__getitem__
     found = [os.getpid()]
     for process in found:
         with contextlib.suppress(KeyError):
             found += children(process)
+        if most is not None and len(found) - 1 > most:
+            break
     return found[1:]
 
 
@@ -58,7 +62,10 @@ def kill_group(leader: int) -> None:
 def end_descendants() -> None:
     """Kill until this process, which adopts orphans, has no child left."""
     while True:
-        for process in descendants():
+        if os.getpid() == 1:  # of a job's own namespace, which holds nothing else
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(-1, signal.SIGKILL)
+        for process in descendants(most=_KILLED_AT_ONCE):
             # A whole group dies in one step, which no amount of forking outruns.
             kill_group(process)
             with contextlib.suppress(ProcessLookupError, PermissionError):

@@ -45,7 +45,8 @@ def warm_up() -> None:
         with contextlib.suppress(Exception), contextlib.redirect_stderr(io.StringIO()):
             asyncio.run(_exercise_fastmcp())
         logging.disable(logging.NOTSET)
-        asyncio.set_event_loop_policy(None)
+        if sys.version_info < (3, 14):  # or `get_event_loop` would remember that a loop has run
+            asyncio.set_event_loop_policy(None)
     for thread in threading.enumerate():
         if thread is not threading.current_thread():
             thread.join(1)
