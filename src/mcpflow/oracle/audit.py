@@ -11,13 +11,13 @@ from mcpflow.datasets.splicing import SpliceError, original_source, splice
 from mcpflow.execution.session import ServerStartError
 from mcpflow.oracle.acceptance import one_line
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.dataset_cases import CASES, checked_cases
+from mcpflow.oracle.dataset_cases import CASES, case_setting, checked_cases, run_cases
 from mcpflow.oracle.differential import try_out
 from mcpflow.oracle.expectations import Expectations, expectations_of, rules_of
 from mcpflow.oracle.guest.instrumenting import WATCHER, Branches
 from mcpflow.oracle.guest.mutants import Function, split_mutants
 from mcpflow.oracle.originals import Original, original_of
-from mcpflow.oracle.playing import NO_FILES, play
+from mcpflow.oracle.playing import NO_FILES, Play, play
 from mcpflow.oracle.weaknesses import unspecified, varying
 from mcpflow.results.records import Status, ToolResult
 
@@ -182,14 +182,22 @@ def _coverage(original: Original, expectations: Expectations) -> tuple[int, tupl
     branches.rewrite(function)
     changes = splice(baseline.project, [(original.tool, f"{_RECORDER}\n\n{ast.unparse(function)}")])
     taken: set[str] = set()
+    for batch in checked_cases(baseline, original.tool.name).batches:
+        with play(baseline, case_setting(baseline), (), changes, ignored_files=NO_FILES) as run:
+            run_cases(baseline, run, batch.cases)
+            taken |= _branches_taken(run)
     for scenario in expectations.scenarios:
         with play(baseline, expectations.setting, scenario.steps, changes, ignored_files=NO_FILES) as run:
             list(run)
-            taken.update((run.workspace.changed_files().get(_BRANCH_LOG) or b"").decode().splitlines())
+            taken |= _branches_taken(run)
     missed = [where for (number, way), where in branches.branches.items() if f"{number} {way}" not in taken]
     return len(branches.branches) + 1, tuple(
         MissedBranch(line=line, condition=one_line(text, 120)) for line, text in missed
     )
+
+
+def _branches_taken(run: Play) -> set[str]:
+    return set((run.workspace.changed_files().get(_BRANCH_LOG) or b"").decode().splitlines())
 
 
 def _mutants(original: Original) -> Iterator[tuple[Survivor, str]]:

@@ -1,5 +1,6 @@
 """Hold one JSON value against the original's, demanding all that a model could have known and nothing else."""
 
+import json
 import math
 import re
 import time
@@ -233,7 +234,7 @@ class Comparison:
     def _same_cell(self, expected: str, actual: str) -> bool:
         numerals = all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", cell) for cell in (expected, actual))
         tolerance = self._rules.overrides.tolerance
-        agree = numerals and numbers_agree(*(float(c) if "." in c else int(c) for c in (expected, actual)), tolerance)
+        agree = numerals and numbers_agree(json.loads(expected), json.loads(actual), tolerance)
         return agree and not self._says("decimal")
 
     def _first_unequal_line(self, expected: str, actual: str, spot: Spot) -> Difference:
@@ -290,8 +291,8 @@ class Comparison:
         kind = self._variation.codes[expected]
         if expected == actual:
             return ""
-        if kind == "moment":
-            return self._moment(expected, actual)
+        if kind in ("moment", "date"):
+            return self._moment(expected, actual, NEARBY if kind == "moment" else 1.0)
         if kind == "id" and (known := self._counterparts.get(expected, actual)) != actual:
             return f"has {show_value(actual)}, expected {show_value(known)} as given before"
         repeated = expected not in self._counterparts and actual in self._counterparts.values()
@@ -315,13 +316,15 @@ class Comparison:
             and (not digest or len(actual) == len(expected))
         )
 
-    def _moment(self, expected: str, actual: str) -> str:
+    def _moment(self, expected: str, actual: str, margin: float) -> str:
         wanted, given = moment(expected) or 0.0, moment(actual)
         dates_only = len(expected) == 10, len(actual) == 10
         if given is None:
             in_words = expected[:4] in actual and not self._says("iso|yyyy") and amount(actual) is None
             return "" if in_words else f"has {show_value(actual)}, expected a time like {show_value(expected)}"
-        if dates_only[0] != dates_only[1] and (dates_only[1] or self._says("yyyy-mm-dd|iso date")):
+        layouts = {re.sub(r"\d", "0", text) for text in (expected, actual)}
+        other_precision = dates_only[0] != dates_only[1] and (dates_only[1] or self._says("yyyy-mm-dd|iso date"))
+        if other_precision or (len(layouts) > 1 and self._says(r"yyyy-mm-dd.hh:mm|%d.%H:%M")):
             return f"has {show_value(actual)}, expected the form of {show_value(expected)}"
         # Either side may have read the real clock in place of the set one, and the local time in place of UTC.
         zone = time.localtime().tm_gmtoff
@@ -331,9 +334,9 @@ class Comparison:
             for then in self.scene.expected_now
             for local in (0, zone, -zone)
         )
-        agree = expected[:10] == actual[:10] if dates_only[0] else min(gaps, default=math.inf) < NEARBY
+        agree = expected[:10] == actual[:10] if dates_only[0] else min(gaps, default=math.inf) < margin
         # A time that was stored earlier keeps the counterpart that it was given then.
-        if agree or abs(given - wanted) < NEARBY:
+        if agree or abs(given - wanted) < margin:
             self._counterparts[expected] = actual
             return ""
         return f"has {show_value(actual)}, expected about {show_value(expected)}"

@@ -160,10 +160,11 @@ def _record(original: Original, setting: Setting, steps: Sequence[Step], guided:
         with suppress(ServerStartError):  # a server may refuse to start on another date
             reruns.append(Rerun(cause, run(conditions, changes), shift))
     variation = learn([step.tool for step in steps], first, reruns, setting.clock, original.everything)
-    if not guided:
-        steps = [
-            evolve(step, unfair=_is_accident(original, step, seen)) for step, seen in zip(steps, first, strict=True)
-        ]
+    # The search has already told accidents from refusals, for the errors that it saw.
+    steps = [
+        evolve(step, unfair=True) if not (guided and step.raised) and _is_accident(original, step, seen) else step
+        for step, seen in zip(steps, first, strict=True)
+    ]
     return Scenario(steps=tuple(steps), expected=first, variation=variation)
 
 

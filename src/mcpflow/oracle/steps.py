@@ -23,7 +23,7 @@ class Step:
     """The links of `guest.links`: the values in its result that later steps send."""
     origin: Origin = "workflow"
     raised: bool = False
-    """For a recorded call: whether it ended in an error."""
+    """Whether it ended in an error when it was recorded or chosen."""
     kind: str = ""
     """For a generated input: how it was made."""
     doubtful: bool = False

@@ -13,8 +13,8 @@ from mcpflow.oracle.playing import Observation
 from mcpflow.oracle.tokens import chunks, is_code, is_time_of_day, moment, tokens
 
 Cause = Literal["rerun", "chance", "date"]
-CodeKind = Literal["id", "stamp", "moment"]
-"""A random id or hash; something made from the clock; a time that is now, or a fixed way from now."""
+CodeKind = Literal["id", "stamp", "moment", "date"]
+"""An id or hash; a name made from the clock; a time that moves with the clock; one that moves only with the day."""
 
 _RANDOM_ID = re.compile(r"\b(?=[\d-]*[a-f])[\da-f-]{8,}", re.IGNORECASE)
 
@@ -211,9 +211,11 @@ class _Learner:
 
     def _code(self, chunk: str, counterpart: str) -> CodeKind | None:
         if (time := moment(chunk)) is not None:
+            if self._dated:
+                return "date"
             other_time = moment(counterpart)
             drift = 0.0 if other_time is None else other_time - time
-            follows_clock = self._dated or min(abs(drift), abs(drift - self._rerun.shift)) < NEARBY
+            follows_clock = min(abs(drift), abs(drift - self._rerun.shift)) < NEARBY
             return "moment" if follows_clock else None
         if is_time_of_day(chunk):
             return "stamp"

@@ -125,7 +125,9 @@ class Wording:
         places = defaultdict(list)
         for place, word in enumerate(words):
             places[word[:2]].append(place)
-        found, fixed, labels = set(), set(), set()
+        found: set[Template] = set()
+        fixed: set[int] = set()
+        labels: set[int] = set()
         for template in self._literals.hidden:
             spans = [_spans(phrase, words, places, loose_end=template.has_holes) for phrase in template.phrases]
             telling = any(span and len(span[0]) > _TELLING for span in spans)

@@ -179,7 +179,7 @@ class Bench:
                 signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         except BaseException:
             return None
-        blocks = getattr(result, "content", result[0] if isinstance(result, tuple) else result)
+        blocks: Any = getattr(result, "content", result[0] if isinstance(result, tuple) else result)
         text = "\n".join(getattr(block, "text", "") for block in blocks).replace(self.root, "<project>")
         if step.get("gives"):
             self.bindings.learn(step["gives"], arguments, int(text) if text.isdecimal() else embedded(text) or text)

@@ -154,7 +154,9 @@ class Search:
         if fresh or self.stateful:
             self._visit(self.inputs, may_change=True)
         if not first:
-            return self.chain[: self.last_gain]
+            # Cases that build a state are their author's way to reach it, whatever they seem to add.
+            builds_state = base is not self.workflow and (self.stateful or len(own) < len(base))
+            return self.chain[: max(self.last_gain, len(base) * builds_state)]
         self._spread()
         self._stir()
         self._commit([observer for observer in self._observers({}) if not self._try(observer).changes_state][:3])
@@ -205,8 +207,8 @@ class Search:
         """Add steps to the scenario, and say whether they changed the state."""
         self.watcher.reset()
         for step in steps:
-            self.bench.call(step, len(self.chain))
-            self.chain.append(step)
+            raised = self.bench.call(step, len(self.chain)) is None
+            self.chain.append({**step, "raised": raised})
         after = self.bench.save()
         changed = self.bench.restore(self.state) or after.files != self.state.files
         if not changed and steps:
@@ -316,7 +318,8 @@ class Search:
     def _witnesses(self, step: Step) -> list[Step]:
         """Calls whose results depend on what a step did in memory."""
         again = {"tool": self.tool, "arguments": step["arguments"], "origin": "follow-up"}
-        passive, active = [], []
+        passive: list[Step] = []
+        active: list[Step] = []
         for observer in [*self._observers(step["arguments"])[:6], again]:
             before, after = self._try(observer), self._play([step, observer])[1]
             if after != before.text and not self.watcher.crashed and not self.watcher.fragile:
@@ -340,7 +343,7 @@ class Search:
         waiting = [step for step in self.inputs if not step.get("doubtful") and step["origin"] != "case"]
         self.random.shuffle(waiting)
         places: Counter[str] = Counter(self.kinds)
-        ranked = []
+        ranked: list[tuple[float, int, Step]] = []
         for step in waiting:
             places[step["kind"]] += 1
             ranked.append((places[step["kind"]] / (4 if step["kind"] == "mixed" else 1), len(ranked), step))

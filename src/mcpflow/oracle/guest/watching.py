@@ -109,11 +109,15 @@ class Watcher:
             self.details.add((*site, str(left) == str(right)))
         elif isinstance(left, str) and isinstance(right, str):
             self.details.add((*site, min(right.find(left), 1) if left else None))
+            self._row(site, left, left in right)
         elif isinstance(left, (str, int)) and isinstance(right, (dict, set, frozenset, list, tuple)):
-            rows = self._rows.setdefault(site[0], set())
-            if left in right and len(rows) < _MAX_ROWS:
-                rows.add(left)
-            self.details.add((*site, "row", left if left in right and left in rows else None))
+            self._row(site, left, left in right)
+
+    def _row(self, site: Goal, key: Any, found: bool) -> None:
+        rows = self._rows.setdefault(site[0], set())
+        if found and len(rows) < _MAX_ROWS:
+            rows.add(key)
+        self.details.add((*site, "row", key if found and key in rows else None))
 
     def rounding(self, value: Any, digits: Any) -> Any:
         if isinstance(value, float) and math.isfinite(value) and abs(digits or 0) < 12:
