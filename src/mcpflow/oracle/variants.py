@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from mcpflow.oracle.guest.links import ROOT, names_an_id
 from mcpflow.oracle.guest.trees import is_number, leads_outside
 from mcpflow.oracle.originals import Original
-from mcpflow.oracle.tokens import moment
+from mcpflow.oracle.tokens import is_time_of_day, moment
 from mcpflow.oracle.vocabulary import Vocabulary
 
 _COUNT = re.compile(r"(?i)limit|top|count|size|max|min|page|offset|num|length|width|depth|days|index|^[nk]$")
@@ -19,6 +19,7 @@ _ENDPOINT = re.compile(r"(?i)(^|_)(host|hostname|port|ip)$")
 _ADDRESS = re.compile(r"[a-z][a-z\d+.-]*://[^/\s]*|localhost\S*|\d+(\.\d+){3}(:\d+)?")
 _PATH = re.compile(rf"({ROOT}/)?[\w./-]*\.[a-z]\w{{0,5}}|({ROOT}|[\w.-]*)(/[\w.-]*)+")
 _DAYS = ("{}-01-31", "{}-02-28", "{}-03-01", "{}-12-31", "{}-01-01", "2028-02-29")
+_TIMES = ("00:00", "08:59", "12:30", "17:00", "23:59", "06:15")
 _TEXTS = (
     ("repeats", "Beta alpha beta gamma ALPHA delta, beta. Gamma!"),
     ("punctuation", 'It\'s a well-known "fact": snake_case, A&B <i> (50%) - 3.5 or 12?'),
@@ -99,6 +100,11 @@ class Variants:
         elif value in self._linked:
             yield from (Variant(other, "seen") for other in known if other in self._linked)
             yield Variant(re.sub(r"[\da-f]", "0", value) if re.search(r"\d", value) else "nosuchid", "unknown")
+        elif is_time_of_day(value) and re.match(r"\d\d:", value):
+            yield from (Variant(other, "seen") for other in known if is_time_of_day(other))
+            on_the_dial = [time for time in _TIMES if not value.endswith("M") or "01" <= time < "13"]
+            yield from (Variant(time + value[5:], "small") for time in on_the_dial)
+            yield Variant("25:61" + value[5:], "unknown", not self._says("raise|error|invalid"))
         elif moment(value) is not None:
             yield from (Variant(other, "seen") for other in known if moment(other) is not None)
             yield from self._moments(value)
@@ -129,7 +135,7 @@ class Variants:
             for days in (1, -1, 2, 3, 4, 5, 7, 14, 30, -31, 45, 366, -400):
                 yield Variant(f"{day + datetime.timedelta(days)}{rest}", "near" if abs(days) < 8 else "random")
             yield from (Variant(edge.format(day.year) + rest, "constant") for edge in _DAYS)
-        for time in ("00:00", "08:59", "12:30", "17:00", "23:59") if rest else ():
+        for time in _TIMES if rest else ():
             yield Variant(value[:11] + time + value[16:], "small")
         yield Variant("not a date", "unknown")
 
