@@ -1,5 +1,7 @@
 """Volumes and cooking times."""
 
+import math
+
 MILLILITRES = {"ml": 1, "tsp": 5, "tbsp": 15, "cup": 240, "l": 1000}
 MINUTES_PER_HALF_KILO = {"beef": 25, "chicken": 20, "pork": 35}
 RESTING_MINUTES = 15
@@ -27,7 +29,7 @@ def roasting_minutes(meat: str, grams: int) -> int:
         raise ValueError("Unknown meat.")
     if not 1 <= grams <= 10000:
         raise ValueError("The weight is out of range.")
-    return (grams + 499) // 500 * MINUTES_PER_HALF_KILO[meat] + RESTING_MINUTES
+    return math.ceil(grams / 500) * MINUTES_PER_HALF_KILO[meat] + RESTING_MINUTES
 
 
 def format_minutes(minutes: int) -> str:

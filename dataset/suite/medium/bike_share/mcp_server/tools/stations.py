@@ -20,6 +20,10 @@ from fastmcp.exceptions import ToolError
 
 Kind = Literal["classic", "electric"]
 
+UNKNOWN_STATION = "Unknown station."
+NOT_YOURS = "This hold belongs to another rider."
+METER_BUSY = "The meter is busy."
+
 
 def api(ctx: Context) -> httpx2.AsyncClient:
     """The shared client, which has the interface of httpx and knows the base URL. Do not close it."""
@@ -42,22 +46,22 @@ async def list_stations(ctx: Context, district: str | None = None) -> list[dict]
 
 
 async def station_status(ctx: Context, station_id: int) -> dict:
-    """Return {"name", "bikes", "free_docks", "state"} for a station. Raise ToolError if it is unknown.
+    """Return {"name", "bikes", "free_docks", "state"} for a station. Raise ToolError(UNKNOWN_STATION) on a 404.
 
     `bikes` counts both kinds, and free_docks is docks minus that. The state is the first that applies: "closed";
-    "empty" with no bikes; "low" if the bikes fill a quarter of the docks or less; "crowded" if they fill more
-    than three quarters; "normal".
+    "empty" with no bikes; "low" if the bikes fill 25% of the docks or less; "crowded" if they fill more
+    than 75%; "normal".
     """
     response = await api(ctx).get(f"/stations/{station_id}")
     if response.is_error:
-        raise ToolError("Unknown station.")
+        raise ToolError(UNKNOWN_STATION)
     station = response.json()
     bikes, docks = sum(station["bikes"].values()), station["docks"]
     if not station["open"]:
         state = "closed"
     elif bikes == 0:
         state = "empty"
-    elif bikes <= docks / 4:
+    elif bikes <= docks * 0.25:
         state = "low"
     elif bikes > docks * 0.75:
         state = "crowded"
@@ -88,7 +92,7 @@ async def hold_bike(ctx: Context, station_id: int, rider: str, kind: Kind, accep
 
     If the API answers "none_left" and accept_other is set, ask once more, for the other kind; `kind` in the result
     is the one that was held. If the last answer is a 409, return {"held": False, "reason": its reason}.
-    Raise ToolError for an unknown station.
+    Raise ToolError(UNKNOWN_STATION) on a 404.
     """
     request = {"station": station_id, "rider": rider, "kind": kind}
     response = await api(ctx).post("/holds", json=request)
@@ -96,7 +100,7 @@ async def hold_bike(ctx: Context, station_id: int, rider: str, kind: Kind, accep
         request["kind"] = "electric" if kind == "classic" else "classic"
         response = await api(ctx).post("/holds", json=request)
     if response.status_code == 404:
-        raise ToolError("Unknown station.")
+        raise ToolError(UNKNOWN_STATION)
     if response.status_code == 409:
         return {"held": False, "reason": response.json()["reason"]}
     return {"held": True, "hold_id": response.json()["id"], "kind": request["kind"]}
@@ -105,11 +109,11 @@ async def hold_bike(ctx: Context, station_id: int, rider: str, kind: Kind, accep
 async def release_hold(ctx: Context, hold_id: int, rider: str) -> dict:
     """Delete the rider's hold, and return {"released": True, "station_id": where the bike stands}.
 
-    A hold that does not exist gives {"released": False, "station_id": None}. Raise ToolError if it is another's.
+    A hold that does not exist gives {"released": False, "station_id": None}. Raise ToolError(NOT_YOURS) on a 403.
     """
     response = await api(ctx).delete(f"/holds/{hold_id}", params={"rider": rider})
     if response.status_code == 403:
-        raise ToolError("This hold belongs to another rider.")
+        raise ToolError(NOT_YOURS)
     if response.status_code == 404:
         return {"released": False, "station_id": None}
     return {"released": True, "station_id": response.json()["station"]}
@@ -119,12 +123,13 @@ async def trip_summary(ctx: Context, station_id: int) -> dict:
     """Return {"trips", "total_minutes", "longest", "requests"} for a station's trips of 2 minutes or more.
 
     `trips` is their number, and `longest` is None if there are none. After a 503, ask again at once, making three
-    requests at most; `requests` is how many were made. Raise ToolError on a 404, or if all three gave 503.
+    requests at most; `requests` is how many were made. Raise ToolError(UNKNOWN_STATION) on a 404, and
+    ToolError(METER_BUSY) if all three gave 503.
     """
     for attempt in (1, 2, 3):
         response = await api(ctx).get(f"/stations/{station_id}/trips")
         if response.status_code == 404:
-            raise ToolError("Unknown station.")
+            raise ToolError(UNKNOWN_STATION)
         if response.is_success:
             trips = [minutes for minutes in response.json()["minutes"] if minutes >= 2]
             return {
@@ -133,4 +138,4 @@ async def trip_summary(ctx: Context, station_id: int) -> dict:
                 "longest": max(trips, default=None),
                 "requests": attempt,
             }
-    raise ToolError("The station's meter is busy.")
+    raise ToolError(METER_BUSY)
