@@ -1,13 +1,16 @@
 import json
 import textwrap
+from types import SimpleNamespace
 
 import pytest
 
 from mcpflow import Evaluator
 from mcpflow.cases.records import ListedTool
 from mcpflow.cli import main
-from mcpflow.config import Config
+from mcpflow.config import Config, SandboxConfig
 from mcpflow.errors import ConfigError, DatasetError
+from mcpflow.execution.executor import Executor
+from mcpflow.execution.session import Session
 from mcpflow.scaffold.building import init_dataset
 from mcpflow.scaffold.guesses import given_values, guesses
 from mcpflow.scaffold.launching import launchers
@@ -129,6 +132,35 @@ def test_a_server_that_does_not_start_is_explained_and_leaves_nothing(tmp_path):
     with pytest.raises(DatasetError, match=r"server\.py: does not start.*no_such_library.*--require"):
         init_dataset(tmp_path / "server.py", tmp_path / "out", Config())
     assert not (tmp_path / "out").exists()
+
+
+def test_no_tool_is_called_where_the_sandbox_cannot_confine_it(tmp_path, monkeypatch):
+    unconfined = SimpleNamespace(config=Config(), protections={"writes": True, "reads": True, "network": False})
+    monkeypatch.setattr(Executor, "runtime", lambda *_: unconfined)
+    with pytest.raises(ConfigError, match=r"lacks protections \(network\)"):
+        init_dataset(write(tmp_path, {"server.py": ONE_TOOL}) / "server.py", tmp_path / "out", Config())
+
+
+@pytest.mark.extended
+def test_with_the_network_open_a_tool_is_called_once_and_a_destructive_one_never(tmp_path, monkeypatch):
+    server = """
+        from fastmcp import FastMCP
+
+        mcp = FastMCP()
+
+        @mcp.tool
+        def refuses(text: str) -> str:
+            raise ValueError(text)
+
+        @mcp.tool(annotations={"destructiveHint": True})
+        def wipe() -> None: ...
+    """
+    called, call = [], Session.call
+    monkeypatch.setattr(Session, "call", lambda self, tool, given: called.append(tool) or call(self, tool, given))
+    config = Config(sandbox=SandboxConfig(network=True))
+    made = init_dataset(write(tmp_path, {"server.py": server}) / "server.py", tmp_path / "out", config)
+    assert called == ["refuses"]
+    assert "destructive" in made.not_reached["wipe"]
 
 
 @pytest.mark.parametrize(

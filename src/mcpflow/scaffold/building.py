@@ -54,7 +54,7 @@ def init_dataset(
     include: Sequence[Path] = (),
     values: Mapping[str, str] | None = None,
 ) -> Scaffold:
-    """Write a dataset to `output`, which must be new or empty. Nothing is left there if this fails."""
+    """Write a dataset to `output`, which must be new or empty. It is written last, once the server has run."""
     output = Path(os.path.abspath(output))
     if os.path.lexists(output) and (not output.is_dir() or any(output.iterdir())):
         raise ConfigError(f"{output}: already exists, and is not an empty folder. Choose another --output.")

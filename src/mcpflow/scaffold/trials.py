@@ -124,8 +124,10 @@ def _first_success(
     known = {name: results[reference.step][reference.key] for name, reference in references.items()}
     first = None
     # An earlier result's id may be of another kind of thing, so the inputs without it are tried as well.
-    inputs = guesses(tool, known | given)[:tries] + (guesses(tool, given)[: tries // 2] if known else [])
-    for arguments in inputs:
+    inputs = guesses(tool, known | given)
+    if known:
+        inputs = inputs[: (tries + 1) // 2] + guesses(tool, given)
+    for arguments in inputs[:tries]:
         call = session.call(tool.name, arguments)
         if _worked(call):
             used = {name: one for name, one in references.items() if arguments.get(name) == known[name]}
