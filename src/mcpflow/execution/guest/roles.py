@@ -35,9 +35,10 @@ def play(program: Program, command: PythonCommand) -> None:
             _run_script(program.script)
         if program.role == "server":
             _run_main(command)
+        elif command.is_module:
+            serving.serve(lambda: vars(importlib.import_module(command.target)))
         else:
-            serving.force_stdio()
-            serving.serve(vars(importlib.import_module(command.target)) if command.is_module else _run_main(command))
+            serving.serve(lambda: _run_main(command))
 
 
 def _run_main(command: PythonCommand) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 _SERVER_CLASSES = (("fastmcp", "FastMCP"), ("mcp.server.fastmcp", "FastMCP"), ("mcp.server.mcpserver", "MCPServer"))
@@ -10,20 +11,33 @@ _USUAL_NAMES = ("mcp", "server", "app")
 _FACTORIES = ("create_server", "build_server", "make_server", "get_server", "create_app", "create_mcp")
 
 
-def force_stdio() -> None:
+def serve(load: Callable[[], dict[str, Any]]) -> None:
+    """`load` runs `server.py` and gives its names. If that does not run a server, the one that it defined is run."""
+    served = []
+
+    def over_stdio(run: Callable[..., None]) -> Callable[..., None]:
+        def run_over_stdio(server: Any, *_: Any, **__: Any) -> None:
+            served.append(server)
+            run(server, transport="stdio")
+
+        return run_over_stdio
+
     for kind in _server_classes():
-        kind.run = lambda server, *_, _run=kind.run, **__: _run(server, transport="stdio")
+        kind.run = over_stdio(kind.run)
+    namespace = load()
+    if not served:
+        _find_server(namespace).run()
 
 
-def serve(namespace: dict[str, Any]) -> None:
-    """Serve over stdio the server that `server.py` defined and did not run."""
+def _find_server(namespace: dict[str, Any]) -> Any:
     kinds = _server_classes()
-    servers = [one for one in (*map(namespace.get, _USUAL_NAMES), *namespace.values()) if isinstance(one, kinds)]
-    if not servers:
-        servers = [namespace[name]() for name in _FACTORIES if callable(namespace.get(name))][:1]
-    if not servers:
-        sys.exit("server.py neither runs a server nor defines one. Keep the FastMCP object in a variable named `mcp`.")
-    servers[0].run(transport="stdio")
+    for value in (*map(namespace.get, _USUAL_NAMES), *namespace.values()):
+        if isinstance(value, kinds):
+            return value
+    for name in _FACTORIES:
+        if callable(namespace.get(name)):
+            return namespace[name]()
+    sys.exit("server.py neither runs a server nor defines one. Keep the FastMCP object in a variable named `mcp`.")
 
 
 def _server_classes() -> tuple[Any, ...]:
