@@ -1,4 +1,4 @@
-"""Make FastMCP's log plain, short and cheap: a third of the calls that mcpflow makes are meant to raise."""
+"""Make a server's log plain, short and cheap: a third of the calls that mcpflow makes are meant to raise."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 
@@ -25,6 +26,12 @@ def simplify() -> None:
     for logger in map(logging.getLogger, ("fastmcp", "FastMCP")):
         if logger.handlers:
             logger.handlers = [handler]
-    # FastMCP 2 has no setting that turns its banner off.
-    if hasattr(module := sys.modules.get("fastmcp.server.server"), "log_server_banner"):
-        vars(module)["log_server_banner"] = lambda *_, **__: None
+    # The official SDK always logs through rich, and FastMCP 2 has no setting that turns its banner off.
+    for module in ("mcp.server.fastmcp.server", "mcp.server.mcpserver.server"):
+        _replace(module, "configure_logging", lambda level="INFO": logging.basicConfig(level=level, handlers=[handler]))
+    _replace("fastmcp.server.server", "log_server_banner", lambda *_, **__: None)
+
+
+def _replace(module: str, name: str, function: Callable[..., None]) -> None:
+    if hasattr(sys.modules.get(module), name):
+        setattr(sys.modules[module], name, function)
