@@ -50,5 +50,5 @@ def mask_address(address: str) -> str:
     parsed = ipaddress.ip_address(address)
     if parsed.version == 6 and parsed.ipv4_mapped is not None:
         parsed = parsed.ipv4_mapped
-    hidden = 8 if parsed.version == 4 else 80
+    hidden = parsed.max_prefixlen - (24 if parsed.version == 4 else 48)
     return str(type(parsed)(int(parsed) >> hidden << hidden))
