@@ -113,7 +113,8 @@ def _update(settings: S, values: object, prefix: str, *, expand: bool = False) -
 
 def _suggest(key: object, fields: Mapping[str, Any]) -> str:
     for section in attrs.fields(Config):
-        if attrs.has(section.type) and key in attrs.fields_dict(section.type):
+        kind: Any = section.type
+        if attrs.has(kind) and key in attrs.fields_dict(kind):
             return f"Did you mean '{section.name}.{key}'?"
     if key in attrs.fields_dict(Config):
         return f"Did you mean {key!r} at the top level?"

@@ -83,9 +83,9 @@ class Judge:
         candidate = Candidate(tool=tool, reply=reply, code=code, truncated=truncated, baseline=baseline)
         stages: dict[str, StageResult] = {}
         for stage in self._plan.of_scope("tool"):
-            if _applies(stage, baseline) and (result := _run(stage, candidate, [stages])):
-                logger.debug("%s/%s: %s %s %s", project.workflow_id, name, stage.name, result.status, result.message)
-                stages[stage.name] = result
+            if _applies(stage, baseline) and (found := _run(stage, candidate, [stages])):
+                logger.debug("%s/%s: %s %s %s", project.workflow_id, name, stage.name, found.status, found.message)
+                stages[stage.name] = found
         result = ToolResult(
             name=name,
             stages=stages,
