@@ -18,26 +18,26 @@ def hex_to_rgb(code: str) -> list[int]:
 
 
 def rgb_to_hex(colour: list[int]) -> str:
-    """Call check_colour, then turn a colour such as [255, 128, 0] into "#ff8000", in lower case."""
+    """Let check_colour raise for a bad colour. Turn a colour such as [255, 128, 0] into "#ff8000", in lower case."""
     check_colour(colour)
     return "#" + bytes(colour).hex()
 
 
 def invert_colour(colour: list[int]) -> list[int]:
-    """Call check_colour, then return the colour with each channel replaced by 255 minus that channel."""
+    """Let check_colour raise for a bad colour. Return the colour with each channel replaced by 255 minus that channel."""
     check_colour(colour)
     return [255 - channel for channel in colour]
 
 
 def mix_colours(first: list[int], second: list[int]) -> list[int]:
-    """Call check_colour on both, then return the mean of the two for each channel, rounded down."""
+    """Let check_colour raise if either colour is bad. Return the mean of the two for each channel, rounded down."""
     check_colour(first)
     check_colour(second)
     return [(first[channel] + second[channel]) // 2 for channel in range(3)]
 
 
 def colour_brightness(colour: list[int]) -> int:
-    """Call check_colour, then return (299 * red + 587 * green + 114 * blue) // 1000."""
+    """Let check_colour raise for a bad colour. Return (299 * red + 587 * green + 114 * blue) // 1000."""
     check_colour(colour)
     red, green, blue = colour
     return (299 * red + 587 * green + 114 * blue) // 1000
