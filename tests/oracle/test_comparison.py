@@ -9,6 +9,10 @@ from support.originals import differences, observed, rules_for
 
 from mcpflow.errors import DatasetError
 from mcpflow.oracle.contents import read_content
+from mcpflow.oracle.judging import Scenario, findings
+from mcpflow.oracle.playing import Setting
+from mcpflow.oracle.steps import Step
+from mcpflow.oracle.variation import Rerun, learn
 
 pytestmark = pytest.mark.portable
 
@@ -99,6 +103,17 @@ def test_what_varies_between_runs_is_compared_by_form(rules, actual, agree):
     first = {"id": "7f3a9c21", "copy": "7f3a9c21", "roll": 3, "tags": ["a", "b"], "n": 1}
     second = {"id": "d04be117", "copy": "d04be117", "roll": 5, "tags": ["b", "a"], "n": 1}
     assert (differences(rules, [first, second], actual) == []) is agree
+
+
+@pytest.mark.parametrize(("second_id", "agree"), [("B2", True), ("B1", False)])
+def test_two_records_cannot_share_one_id(rules, second_id, agree):
+    def run(*ids):
+        return [observed(arguments={"guest": n}, value={"booking_id": id}) for n, id in enumerate(ids)]
+
+    first = run("7f3a9c21", "5b0e44ad")
+    variation = learn(["report"] * 2, first, [Rerun("rerun", run("d04be117", "c9a1f3e8"))], None, "")
+    scenario = Scenario(steps=(Step(tool="report"),) * 2, expected=tuple(first), variation=variation)
+    assert (list(findings(rules, Setting(), scenario, run("B1", second_id))) == []) is agree
 
 
 def test_a_refusal_must_be_a_refusal_and_a_documented_one_keeps_its_form(rules):

@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import Factory, define, evolve, frozen
 
-from mcpflow.oracle.guest.links import ROOT
+from mcpflow.oracle.guest.links import ROOT, names_an_id
 from mcpflow.oracle.guest.trees import embedded, is_number
 from mcpflow.oracle.literals import Literals
 from mcpflow.oracle.originals import Original
@@ -90,6 +90,8 @@ class Comparison:
         self._variation = variation
         self._says = rules.original.says
         self._counterparts: dict[str, str] = {}
+        self._first_given: dict[str, Sequence[str]] = {}
+        """The inputs of the call in which the candidate first gave each id."""
         self.scene = Scene()
 
     def compare(self, expected: Any, actual: Any, spot: Spot) -> Difference | None:
@@ -155,10 +157,10 @@ class Comparison:
         pairs |= {key: known for key in changing if (known := self._translated(key)) in actual}
         for key in (key for key in changing if key not in pairs):
             spare = [other for other in actual if other not in pairs.values()]
-            alike = [other for other in spare if self._would_agree(key, other, Spot("", "", "key"))]
+            alike = [other for other in spare if self._would_agree(key, other, Spot(""))]
             best = (other for other in alike if self._would_agree(expected[key], actual[other], inside(key)))
             if (other := next(best, alike[0] if alike else None)) is not None:
-                self.compare(key, other, Spot("", "", "key"))
+                self.compare(key, other, Spot(""))
                 pairs[key] = other
         return pairs
 
@@ -214,7 +216,11 @@ class Comparison:
             if inside != [expected, actual] and self._would_agree(inside[0], inside[1], spot):
                 return self.compare(inside[0], inside[1], spot)
         if expected in codes:
-            return self._unequal(expected, actual, spot, problem) if (problem := self._code(expected, actual)) else None
+            return (
+                self._unequal(expected, actual, spot, problem)
+                if (problem := self._code(expected, actual, spot.name))
+                else None
+            )
         if self.scene.refusal and " " in expected.strip() and expected not in self.scene.inputs:
             if wording.shown_template(expected) is None:
                 return None if actual.strip() else self._unequal(expected, actual, spot, "is empty")
@@ -228,7 +234,7 @@ class Comparison:
             return None
         if (match := self._around_codes(expected, actual)) is None:
             return self._first_unequal_line(expected, actual, spot)
-        problem = next(filter(None, (self._code(code, found) for code, found in match)), "")
+        problem = next(filter(None, (self._code(code, found, spot.name) for code, found in match)), "")
         return self._unequal(expected, actual, spot, problem) if problem else None
 
     def _same_cell(self, expected: str, actual: str) -> bool:
@@ -286,7 +292,7 @@ class Comparison:
             position += len(following[0])
         return found if actual[position:] == rest else None
 
-    def _code(self, expected: str, actual: str) -> str:
+    def _code(self, expected: str, actual: str, name: str) -> str:
         """What is wrong with a value that stands where the original's changes from run to run, or ""."""
         kind = self._variation.codes[expected]
         if expected == actual:
@@ -296,7 +302,9 @@ class Comparison:
         if kind == "id" and (known := self._counterparts.get(expected, actual)) != actual:
             return f"has {show_value(actual)}, expected {show_value(known)} as given before"
         repeated = expected not in self._counterparts and actual in self._counterparts.values()
-        if kind == "id" and repeated and self._says(r"unique|fresh|random|uuid|\bnew\b"):
+        for_other_inputs = self._first_given.setdefault(actual, self.scene.inputs) != self.scene.inputs
+        promised = kind == "id" and self._says(r"unique|fresh|random|uuid|\bnew\b")
+        if repeated and (promised or (for_other_inputs and names_an_id(name))):
             return f"has {show_value(actual)} again, expected a new value"
         if not self._same_form(expected, actual):
             return f"has {show_value(actual)}, expected something of the form {show_value(expected)}"

@@ -12,6 +12,7 @@ from mcpflow.oracle.expectations import expectations_of, rules_of
 from mcpflow.oracle.guest.trees import fingerprint
 from mcpflow.oracle.judging import Finding, findings
 from mcpflow.oracle.playing import play
+from mcpflow.oracle.refusals import is_error_result
 from mcpflow.oracle.steps import Step
 
 _SMALL_INPUT = 120
@@ -42,7 +43,7 @@ def try_out(
             found = findings(rules, expectations.setting, scenario, run)
             finding = next(found, None)
             # While no call has changed anything, a later difference is no mere consequence, and may be easier to read.
-            while finding and _size(finding) > _SMALL_INPUT and not finding.actual.failure:
+            while finding and _size(finding) > _SMALL_INPUT and _leaves_no_trace(finding):
                 later = next(found, None)
                 if later is None or any(step.changes_state for step in scenario.steps[finding.index : later.index]):
                     break
@@ -57,6 +58,12 @@ def try_out(
         if finding:
             break
     return trial
+
+
+def _leaves_no_trace(finding: Finding) -> bool:
+    """A candidate that accepts what it should refuse may have stored it, whatever the original does."""
+    expected, actual = finding.expected, finding.actual
+    return not (actual.failure or actual.files or expected.failure or is_error_result(expected.value))
 
 
 def _size(finding: Finding) -> int:

@@ -63,7 +63,7 @@ class Expectations:
     def calls_of(self, tool: str) -> list[tuple[Step, Observation]]:
         """The judged calls of one tool, each with what the original does."""
         pairs = (pair for one in self.scenarios for pair in zip(one.steps, one.expected, strict=True))
-        return [(step, expected) for step, expected in pairs if step.tool == tool and not step.unfair]
+        return [(step, expected) for step, expected in pairs if step.tool == tool]
 
 
 def expectations_of(baseline: Baseline, tool: Tool) -> Expectations:
@@ -147,24 +147,18 @@ def _record(original: Original, setting: Setting, steps: Sequence[Step], guided:
             return tuple(played)
 
     usual = usual_conditions(baseline, setting)
+    # An input that is not judged is not sent either: a candidate that accepts it would be in another state afterwards.
+    steps = [step for step in steps if not step.unfair]
     first = run(usual)
-    # A generated input that hangs the original, or ends its server, would cost every candidate as much.
-    lost = [
-        step.origin != "workflow" and seen.failure and not seen.refused for step, seen in zip(steps, first, strict=True)
-    ]
-    if any(lost):
-        return _record(original, setting, [step for step, drop in zip(steps, lost, strict=True) if not drop], guided)
+    fair = [step for step, seen in zip(steps, first, strict=True) if not _is_unfit(original, step, seen, guided)]
+    if len(fair) < len(steps):
+        return _record(original, setting, fair, guided)
     reruns = []
     for cause, conditions, changes in _other_conditions(original, usual):
         shift = (conditions.clock or 0) - (usual.clock or 0)
         with suppress(ServerStartError):  # a server may refuse to start on another date
             reruns.append(Rerun(cause, run(conditions, changes), shift))
     variation = learn([step.tool for step in steps], first, reruns, setting.clock, original.everything)
-    # The search has already told accidents from refusals, for the errors that it saw.
-    steps = [
-        evolve(step, unfair=True) if not (guided and step.raised) and _is_accident(original, step, seen) else step
-        for step, seen in zip(steps, first, strict=True)
-    ]
     return Scenario(steps=tuple(steps), expected=first, variation=variation)
 
 
@@ -189,6 +183,14 @@ def _other_conditions(original: Original, usual: Conditions) -> Iterator[tuple[C
 def _returns_a_set(original: Original) -> bool:
     """A set that a library turns into a list is out of reach of `unsettling`, and needs another hash seed."""
     return "uniqueItems" in json.dumps(original.tool.output_schema) or original.hands_on_a_set()
+
+
+def _is_unfit(original: Original, step: Step, seen: Observation, guided: bool) -> bool:
+    """Whether an added input hangs the original, ends its server, or crashes it by accident."""
+    if seen.failure and not seen.refused:
+        return step.origin != "workflow"
+    # The search has already told accidents from refusals, for the errors that it saw.
+    return not (guided and step.raised) and _is_accident(original, step, seen)
 
 
 def _is_accident(original: Original, step: Step, seen: Observation) -> bool:

@@ -64,13 +64,13 @@ class _Referee:
         own = step.tool == self._rules.original.tool.name
         self._set_scene(index, expected, actual)
         # In a hosted run the runner hands the candidate's wording on, so what other tools make of it may differ.
-        if not step.unfair and (own or not self._setting.hosted):
+        if own or not self._setting.hosted:
             if difference := self._outcome(step, expected, actual, own):
                 return difference
             if bool(expected.failure) != bool(actual.failure) and step.tool in self._comparison.scene.marks.shapes:
                 return None
         self._comparison.scene.refusal = False
-        return None if step.unfair else self._files(expected, actual)
+        return self._files(expected, actual)
 
     def _set_scene(self, index: int, expected: Observation, actual: Observation) -> None:
         clock = [] if self._setting.clock is None else [self._setting.clock]

@@ -33,7 +33,7 @@ class Step:
     late: bool = False
     """It was added for one of the mutants that an audit measures on."""
     unfair: bool = False
-    """The original crashes on it by accident. It is sent for the sake of the state, and not judged."""
+    """The original crashes on it by accident. It is left out of what a candidate is sent."""
 
 
 def recorded_steps(calls: Sequence[Call], root: str, origin: Origin) -> tuple[Step, ...]:

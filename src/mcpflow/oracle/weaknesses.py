@@ -38,7 +38,7 @@ def unspecified(rules: Rules, expectations: Expectations) -> tuple[str, ...]:
     for scenario in expectations.scenarios:
         variation = scenario.variation
         for step, seen in zip(scenario.steps, scenario.expected, strict=True):
-            if step.tool != tool or step.unfair:
+            if step.tool != tool:
                 continue
             if seen.failure or is_error_result(seen.value):
                 if not rules.original.says(f"raise|must|{ERROR_WORDS}"):

@@ -94,7 +94,7 @@ class _Examination:
 
     def _repeat(self, setting: Setting, steps: Sequence[Step], originals: Sequence[Observation]) -> StageResult | None:
         """Make the calls up to this tool's last. Those of other tools only build the state."""
-        own = [index for index, step in enumerate(steps) if step.tool == self._tool and not step.unfair]
+        own = [index for index, step in enumerate(steps) if step.tool == self._tool]
         if not own:
             return None
         with play(self._baseline, setting, steps, self._candidate._changes, ignored_files=NO_FILES) as run:
