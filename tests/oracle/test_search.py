@@ -46,3 +46,4 @@ def test_a_boundary_that_depends_on_the_state_is_found(tmp_path, requirement, im
         right = SERVER[SERVER.index("async def") : SERVER.index("mcp.run")]
         assert judge.judge_tool(project, "withdraw", right).passed
         assert not judge.judge_tool(project, "withdraw", right.replace("cents > ", "cents >= ")).passed
+        assert not judge.judge_tool(project, "withdraw", right.replace("raise ValueError", "str")).passed

@@ -42,7 +42,7 @@ _CHANCE_RUNS = 4
 _TELLS_TIME = re.compile(r"\b(now|utcnow|today|time|time_ns|strftime|localtime|gmtime|ctime)\(")
 _UNSET_CLOCK = re.compile(r"'now'|CURRENT_(DATE|TIME)|st_[mc]time|get[mc]time")
 _DRAWS = re.compile(r"(import|from) (\w+, )*(random|secrets|faker)\b|\.random\b")
-_PYTHON_ERROR = re.compile(r"^Error \w+ tool \S+: ")
+_PYTHON_ERROR = re.compile(r"^Error \w+ tool \S+ ?")
 
 
 @frozen(kw_only=True)
@@ -198,5 +198,7 @@ def _is_accident(original: Original, step: Step, seen: Observation) -> bool:
     if not seen.failure or step.origin != "generated":
         return False
     words = [word for word in tokens(_PYTHON_ERROR.sub("", seen.failure)) if word.isalpha()]
+    if not words:  # the server masks its errors, so the docstring has to decide
+        return not original.says("raise|error")
     written = " ".join(tokens(original.code))
     return not any(" ".join(words[start : start + 3]) in written for start in range(len(words) - 2))

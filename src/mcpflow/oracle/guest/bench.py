@@ -179,6 +179,8 @@ class Bench:
                 signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         except BaseException:
             return None
+        if getattr(result, "is_error", False):  # mcp 2 turns an exception into a result this early
+            return None
         blocks: Any = getattr(result, "content", result[0] if isinstance(result, tuple) else result)
         text = "\n".join(getattr(block, "text", "") for block in blocks).replace(self.root, "<project>")
         if step.get("gives"):
