@@ -34,6 +34,13 @@ def test_a_failing_baseline_is_explained_before_any_request(evaluate, server, tm
     assert not list(tmp_path.glob("out/**/*.json"))
 
 
+def test_a_tool_that_does_without_its_key_is_no_error(evaluate, tmp_path):
+    server = SERVER.replace("-> int", "-> str", 1).replace(
+        BODY, "    import os\n    return os.getenv('SEARCH_API_KEY') or 'Offline data, as SEARCH_API_KEY is not set'\n"
+    )
+    assert len(evaluate(write_project(tmp_path / "offline", server, CALLS)).tools) == 2
+
+
 def test_one_bad_dataset_does_not_stop_the_others(evaluate, server, tmp_path):
     write_calculator(tmp_path / "all" / "a-malformed", files={"workflow.json": "{"})
     write_calculator(tmp_path / "all" / "b-failing", files={"run_workflow.py": "1 / 0"})

@@ -8,9 +8,11 @@ the dataset's own trouble: no verdict on a candidate comes from them.
 import re
 
 from mcpflow.datasets.records import Project
-from mcpflow.execution.records import Outcome
+from mcpflow.execution.records import Call, Outcome
 from mcpflow.execution.runtime import Runtime
 from mcpflow.oracle.acceptance import one_line
+from mcpflow.oracle.refusals import is_error_result
+from mcpflow.oracle.steps import returned_value
 
 _MISSING_MODULE = re.compile(r"No module named \\?['\"](\w+)")
 _NO_NETWORK = re.compile(
@@ -18,6 +20,7 @@ _NO_NETWORK = re.compile(
     r"|getaddrinfo failed|APIConnectionError|\bConnection error\.|api_key client option"
 )
 _VARIABLE_READ = re.compile(r"""(?:getenv\(|environ\.get\(|environ\[)\s*['"](\w+)['"]""")
+_SDK_IMPORT = re.compile(r"^\s*(?:import|from) (openai|anthropic)\b", re.MULTILINE)
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 _TAIL_LINES = 12
 
@@ -33,7 +36,7 @@ def why_unusable(outcome: Outcome, runtime: Runtime) -> str:
     if not outcome.calls:
         return "called no tool over stdio or through an in-memory client"
     sources = _python_text(runtime.project)
-    withheld = [name for name in _withheld_variables(sources, runtime) if _SECRET_NAME.search(name)]
+    withheld = _withheld_variables(sources, runtime)
     for call in outcome.calls:
         if call.result is None:
             return f"got no answer from {call.tool}: {call.lost}"
@@ -41,7 +44,7 @@ def why_unusable(outcome: Outcome, runtime: Runtime) -> str:
         if (
             (missing and re.search(rf"^\s*(?:import|from) {missing[1]}\b", sources, re.MULTILINE))
             or (_NO_NETWORK.search(call.text) and not _NO_NETWORK.search(str(call.arguments) + sources))
-            or any(name in call.text for name in withheld)
+            or (_names_a_withheld_key(call, withheld) and (call.is_error or is_error_result(returned_value(call))))
         ):
             return f"exited with status 0, but {call.tool} did not work ({one_line(call.text)})"
     if all(call.is_error for call in outcome.calls):
@@ -86,8 +89,13 @@ def _advice(runtime: Runtime, text: str) -> list[str]:
     return advice
 
 
+def _names_a_withheld_key(call: Call, withheld: list[str]) -> bool:
+    return any(name in call.text for name in withheld if _SECRET_NAME.search(name))
+
+
 def _withheld_variables(sources: str, runtime: Runtime) -> list[str]:
-    return sorted(set(_VARIABLE_READ.findall(sources)) - set(runtime.config.sandbox.env))
+    by_sdks = [f"{sdk.upper()}_API_KEY" for sdk in _SDK_IMPORT.findall(sources)]
+    return sorted({*_VARIABLE_READ.findall(sources), *by_sdks} - set(runtime.config.sandbox.env))
 
 
 def _python_text(project: Project) -> str:
