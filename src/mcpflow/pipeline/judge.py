@@ -82,10 +82,11 @@ class Judge:
         code = extract_code(reply, tool, [other for other in baseline.tools.values() if other is not tool])
         candidate = Candidate(tool=tool, reply=reply, code=code, truncated=truncated, baseline=baseline)
         stages: dict[str, StageResult] = {}
-        for stage in self._plan.of_scope("tool"):
-            if _applies(stage, baseline) and (found := _run(stage, candidate, [stages])):
-                logger.debug("%s/%s: %s %s %s", project.workflow_id, name, stage.name, found.status, found.message)
-                stages[stage.name] = found
+        with candidate._standby:
+            for stage in self._plan.of_scope("tool"):
+                if _applies(stage, baseline) and (found := _run(stage, candidate, [stages])):
+                    logger.debug("%s/%s: %s %s %s", project.workflow_id, name, stage.name, found.status, found.message)
+                    stages[stage.name] = found
         result = ToolResult(
             name=name,
             stages=stages,

@@ -16,6 +16,7 @@ from mcpflow.execution.session import Session
 from mcpflow.oracle.acceptance import why_failed
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.results.records import ToolResult
+from mcpflow.stages.standby import Standby
 
 
 @frozen(kw_only=True)
@@ -69,6 +70,7 @@ class Candidate:
     """The code taken from the reply."""
     truncated: bool = False
     _baseline: Baseline = field(repr=False)
+    _standby: Standby = field(factory=Standby, init=False, repr=False)
 
     @property
     def _config(self) -> Config:

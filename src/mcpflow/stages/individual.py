@@ -1,6 +1,7 @@
 """The `individual` stage: with only this tool replaced, it is called, and it runs wherever the original ran."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from attrs import asdict, evolve
@@ -11,7 +12,7 @@ from mcpflow.oracle.acceptance import one_line
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.dataset_cases import CASES, Batch, case_setting, cases_of, checked_cases, run_cases
 from mcpflow.oracle.expectations import expectations_of
-from mcpflow.oracle.playing import NO_FILES, Observation, Play, Setting, play
+from mcpflow.oracle.playing import Observation, Play, Setting
 from mcpflow.oracle.replay import replay_of
 from mcpflow.oracle.steps import Step, show_call, show_value
 from mcpflow.results.records import StageResult, Status
@@ -92,12 +93,15 @@ class _Examination:
         message = "" if in_workflow else "the workflow makes no working call of it, so it was tried on other inputs"
         return StageResult(Status.PASSED, message, details=details)
 
+    def _play(self, setting: Setting, steps: Sequence[Step]) -> AbstractContextManager[Play]:
+        return self._candidate._standby.play(self._baseline, setting, steps, self._candidate._changes)
+
     def _repeat(self, setting: Setting, steps: Sequence[Step], originals: Sequence[Observation]) -> StageResult | None:
         """Make the calls up to this tool's last. Those of other tools only build the state."""
         own = [index for index, step in enumerate(steps) if step.tool == self._tool]
         if not own:
             return None
-        with play(self._baseline, setting, steps, self._candidate._changes, ignored_files=NO_FILES) as run:
+        with self._play(setting, steps) as run:
             self.runs.append(run)
             for index, original, seen in zip(range(own[-1] + 1), originals, run, strict=False):
                 if index not in own or (original.failure and not original.refused):
@@ -110,8 +114,7 @@ class _Examination:
         return None
 
     def _cases(self, batch: Batch) -> StageResult | None:
-        setting = case_setting(self._baseline)
-        with play(self._baseline, setting, (), self._candidate._changes, ignored_files=NO_FILES) as run:
+        with self._play(case_setting(self._baseline), ()) as run:
             self.runs.append(run)
             results = run_cases(self._baseline, run, batch.cases)
         for place, result in enumerate(results):

@@ -2,6 +2,7 @@
 
 from mcpflow.datasets.splicing import SpliceError
 from mcpflow.execution.session import ServerStartError
+from mcpflow.oracle.dataset_cases import case_setting
 from mcpflow.oracle.diagnosis import last_words
 from mcpflow.oracle.signatures import narrowings
 from mcpflow.results.records import StageResult, Status
@@ -15,8 +16,8 @@ class Registration:
     def check(self, candidate: Candidate) -> StageResult:
         baseline, tool = candidate._baseline, candidate.tool
         try:
-            with baseline.runtime.workspace(candidate._changes) as workspace, workspace.session() as session:
-                listed = {entry.get("name"): entry for entry in session.list_tools()}
+            session = candidate._standby.start(baseline, case_setting(baseline), candidate._changes)
+            listed = {entry.get("name"): entry for entry in session.list_tools()}
         except SpliceError as problem:
             return _failed(str(problem))
         except ServerStartError as problem:
