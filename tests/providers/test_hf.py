@@ -14,7 +14,7 @@ from mcpflow.providers.hf import HFConnection
 
 def test_without_its_extra_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(ConfigError, match=r"transformers.*mcpflow\[hf\]"):
+    with pytest.raises(ConfigError, match=r"transformers.*pip install .*\[hf\]"):
         ask(LLMConfig(provider="hf", model_name="any/model"))
 
 

@@ -27,7 +27,7 @@ class HFConnection(Connection):
         if missing := [name for name in ("torch", "transformers") if importlib.util.find_spec(name) is None]:
             raise ConfigError(
                 f"{settings.label} runs in this process, which needs {' and '.join(missing)}. "
-                "Install mcpflow's `hf` extra: pip install 'mcpflow[hf]'"
+                "Install mcpflow with its `hf` extra: pip install '.[hf]'"
             )
         self._source = os.path.expanduser(settings.model_name or "")
         self.revision = _contents(Path(self._source))
