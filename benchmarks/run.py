@@ -24,6 +24,7 @@ from mcpflow.execution.guest import process_tree
 from mcpflow.locations import bundled_datasets, cache_dir
 
 DATASET = bundled_datasets() / "example"
+TURN = 20
 TOOLS = {
     "add": "def add(a: float, b: float) -> float:\n    {mark}\n    return b + a",
     "subtract": "def subtract(a: float, b: float) -> float:\n    {mark}\n    return -b + a",
@@ -178,15 +179,19 @@ class Benchmark:
         return [Figure("preparing a dataset / cold run", seconds / cold, 6, False, f"{seconds:.1f} s")]
 
     def jobs(self) -> list[Figure]:
-        times = []
-        for jobs in (1, 2):
-            with Evaluator(DATASET, jobs=jobs) as evaluator:
+        """The two sides take turns, so that a machine whose speed drifts slows both alike."""
+        times = {1: 0.0, 2: 0.0}
+        with Evaluator(DATASET, jobs=1) as one, Evaluator(DATASET, jobs=2) as two:
+            sides = {1: one, 2: two}
+            for evaluator in sides.values():
                 self.validate(evaluator, len(TOOLS))
-                started = time.perf_counter()
-                self.validate(evaluator, self.count, threads=jobs)
-                times.append(time.perf_counter() - started)
-        detail = f"{times[0]:.1f} s and {times[1]:.1f} s for {self.count} candidates"
-        return [Figure("one job / two jobs", times[0] / times[1], 1.7, True, detail)]
+            for done in range(0, self.count, TURN):
+                for jobs, evaluator in sides.items():
+                    started = time.perf_counter()
+                    self.validate(evaluator, min(TURN, self.count - done), threads=jobs)
+                    times[jobs] += time.perf_counter() - started
+        detail = f"{times[1]:.1f} s and {times[2]:.1f} s for {self.count} candidates"
+        return [Figure("one job / two jobs", times[1] / times[2], 1.7, True, detail)]
 
     def imports(self) -> list[Figure]:
         def import_seconds(statement: str) -> float:
