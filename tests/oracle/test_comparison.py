@@ -137,6 +137,35 @@ def test_files_are_compared_by_content(rules):
     assert differences(rules, [wrote("a.json", b'{"a":1,"b":2}')], wrote("a.json", b'{\n "b": 2, "a": 1}\n')) == []
 
 
+@pytest.mark.parametrize(
+    ("path", "expected", "actual", "agree"),
+    [
+        ("a.xml", b"<?xml version='1.0'?>\n<a x='1' y='2'><b/></a>", b'<a y="2" x="1">\n  <b></b>\n</a>', True),
+        ("a.xml", b"<a><b>1</b><b>2</b></a>", b"<a><b>2</b><b>1</b></a>", False),
+        ("a.xml", b"<a>x &amp; y</a>", b"<a>x & y</a>", False),
+        ("a.xml", b"<a>x</a>", b"<!DOCTYPE a [<!ENTITY e 'x'>]><a>&e;</a>", False),
+        ("a.html", b"<p><b>x</b> <b>y</b></p>", b"<p><b>x</b><b>y</b></p>", False),
+        ("a.yaml", b"a: 1\nb:\n- x\nday: 2026-01-02", b"{day: 2026-01-02, b: ['x'], a: 1}", True),
+        ("a.yaml", b"a: 1", b"a: '1'", False),
+        ("a.yaml", b"a: [1]", b"a: &loop [*loop]", False),
+    ],
+)
+def test_xml_and_yaml_may_be_laid_out_freely(rules, path, expected, actual, agree):
+    wanted, given = (observed(files={path: read_content(path, data)}) for data in (expected, actual))
+    assert (differences(rules, [wanted], given) == []) is agree
+
+
+@pytest.mark.parametrize(
+    ("rows", "order_counts"), [("the rows, cheapest first", True), ("the rows of an order", False)]
+)
+def test_reworded_rows_keep_an_order_that_the_docstring_gives(tmp_path, rows, order_counts):
+    rules = rules_for(tmp_path, SERVER.replace("the rows", rows), "report")
+    expected = "Report for Ada\n- nut is in stock\n- bolt is in stock"
+    assert differences(rules, [expected], "Ada has\n1. nut\n2. bolt") == []
+    assert differences(rules, [expected], "Ada has nut, bolt") == []
+    assert bool(differences(rules, [expected], "Ada has\n1. bolt\n2. nut")) is order_counts
+
+
 def test_a_database_is_read_as_rows_and_a_broken_one_as_bytes():
     database = sqlite3.connect(":memory:")
     database.executescript("CREATE TABLE t (a, b); INSERT INTO t VALUES (1, x'ff'); CREATE VIEW v AS SELECT 1")

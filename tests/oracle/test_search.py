@@ -6,6 +6,7 @@ from support.projects import write_project
 from mcpflow.config import Config
 from mcpflow.datasets.project import load_project
 from mcpflow.oracle.expectations import expectations_of
+from mcpflow.oracle.guest.renaming import Renaming
 from mcpflow.pipeline.judge import Judge
 
 FASTMCP = "from fastmcp import Context, FastMCP"
@@ -47,3 +48,43 @@ def test_a_boundary_that_depends_on_the_state_is_found(tmp_path, requirement, im
         assert judge.judge_tool(project, "withdraw", right).passed
         assert not judge.judge_tool(project, "withdraw", right.replace("cents > ", "cents >= ")).passed
         assert not judge.judge_tool(project, "withdraw", right.replace("raise ValueError", "str")).passed
+
+
+CLUB = '''
+from fastmcp import FastMCP
+
+mcp = FastMCP("club")
+MEMBERS = {}
+
+
+@mcp.tool()
+def enrol(name: str, age: int, months: int = 12) -> int:
+    """Store a new member in MEMBERS and return the fee: 5 a month, or 3 from the age of 67. A name is taken once."""
+    if name in MEMBERS:
+        raise ValueError("That name is taken.")
+    MEMBERS[name] = age
+    return months * (3 if age >= 67 else 5)
+
+
+mcp.run()
+'''
+
+
+def test_a_tool_that_refuses_a_name_twice_is_tried_under_other_names_and_with_its_defaults(tmp_path):
+    project = load_project(write_project(tmp_path, CLUB, [("enrol", {"name": "Ada", "age": 30, "months": 6})]), "club")
+    right = CLUB[CLUB.index("def enrol") : CLUB.index("mcp.run")]
+    with Judge(Config()) as judge:
+        assert judge.judge_tool(project, "enrol", right).passed
+        for old, new in [(">= 67", "> 67"), (">= 67", ">= 66"), ("= 12", "= 1")]:
+            assert judge.judge_tool(project, "enrol", right.replace(old, new)).stages["behavior"].status == "failed"
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"host": "db1"}, {"port": 8080}, {"to": "localhost:1"}, {"to": "http://a1.example"}, {"to": "../a1"}]
+)
+def test_no_other_machine_or_folder_is_made_up_as_a_name(arguments):
+    renaming = Renaming()
+    renaming.note(arguments, works=lambda other: True)
+    assert renaming.renamed(arguments) is None
+    renaming.note({**arguments, "name": "a1"}, works=lambda other: True)
+    assert renaming.renamed({**arguments, "name": "a1"}) == {**arguments, "name": "a12"}

@@ -12,6 +12,7 @@ from attrs import Factory, define, evolve, frozen
 from mcpflow.oracle.guest.links import ROOT, names_an_id
 from mcpflow.oracle.guest.trees import embedded, is_number
 from mcpflow.oracle.literals import Literals
+from mcpflow.oracle.markup import canonical_xml
 from mcpflow.oracle.originals import Original
 from mcpflow.oracle.overrides import Overrides
 from mcpflow.oracle.steps import show_value
@@ -117,7 +118,9 @@ class Comparison:
         if exact:
             return self._unequal(expected, actual, spot)
         if isinstance(expected, str):
-            return self._texts(expected, actual, spot)
+            difference = self._texts(expected, actual, spot)
+            documents = difference and self._as_xml(expected, actual, spot)
+            return self._texts(*documents, spot) if documents else difference
         if spot.place in self.scene.marks.free or (expected in self.scene.sizes and _SIZE_NAME.search(spot.name)):
             return None
         agree = is_number(expected) and numbers_agree(expected, actual, self._rules.overrides.tolerance)
@@ -237,6 +240,14 @@ class Comparison:
         problem = next(filter(None, (self._code(code, found, spot.name) for code, found in match)), "")
         return self._unequal(expected, actual, spot, problem) if problem else None
 
+    def _as_xml(self, expected: str, actual: str, spot: Spot) -> tuple[str, str] | None:
+        """Both in one spelling, where they are XML whose layout the prompt leaves open."""
+        is_xml = re.search(r"\.(xml|svg|rss|atom):$", spot.place) or self._says(r"\b(xml|svg|rss)\b")
+        if not is_xml or self._says(r"declaration|<\?xml|indent|pretty|minif|whitespace|cdata|comment"):
+            return None
+        wanted, given = canonical_xml(expected), canonical_xml(actual)
+        return (wanted, given) if wanted and given else None
+
     def _same_cell(self, expected: str, actual: str) -> bool:
         numerals = all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", cell) for cell in (expected, actual))
         tolerance = self._rules.overrides.tolerance
@@ -266,6 +277,7 @@ class Comparison:
         else:
             loose = spot.place in self.scene.marks.free or spot.place in self.scene.marks.unordered
             problem = self._rules.wording.difference(expected, actual, excused, in_order=not loose)
+            problem = problem or ("" if loose else self._rules.wording.misplaced(expected, actual, excused))
             problem = problem or self._rules.wording.surplus(expected, actual, self.scene.rows if not loose else ())
         shown = f"{problem}: it is {show_value(actual)}, expected something like {show_value(expected)}"
         return Difference(spot.shown, shown, expected, actual) if problem else None

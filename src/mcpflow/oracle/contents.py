@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import io
+import json
 import re
 import sqlite3
 import tempfile
@@ -20,6 +21,7 @@ SCRATCH = r"(^|/)(__pycache__|\.cache|\.pytest_cache|_mcpflow\w*)/|(\.(pyc|tmp|l
 LOGS = r"(^|/)\.?logs?/|\.log(\.[\d-]+)?$"
 
 _SQLITE = b"SQLite format 3\0"
+_MAX_YAML = 200_000
 _QUERY_STEPS = 5_000_000
 
 
@@ -41,6 +43,8 @@ def _text_content(suffix: str, text: str) -> Any:
         with suppress(csv.Error):
             rows = csv.reader(io.StringIO(text, newline=""), delimiter="," if suffix == ".csv" else "\t")
             return [{f"column {number}": cell for number, cell in enumerate(row, 1)} for row in rows if row]
+    if suffix in (".yaml", ".yml") and isinstance(document := _yaml(text), dict | list):
+        return document
     lines = [line.rstrip() for line in re.split(r"\r\n?|\n", text.rstrip())]
     if suffix not in (".jsonl", ".ndjson") and isinstance(whole := json_or_text(text), dict | list):
         return whole
@@ -48,6 +52,16 @@ def _text_content(suffix: str, text: str) -> Any:
     if suffix in (".jsonl", ".ndjson") or (values and all(isinstance(value, dict) for value in values)):
         return values
     return "\n".join(lines)
+
+
+def _yaml(text: str) -> Any:
+    """None for text that is malformed, slow to read, or able to grow without end through aliases."""
+    import yaml
+
+    with suppress(yaml.YAMLError, ValueError, TypeError, RecursionError):
+        if len(text) <= _MAX_YAML and not any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
+            return json.loads(json.dumps(yaml.safe_load(text), default=str))
+    return None
 
 
 def _tables(data: bytes, write_ahead_log: bytes | None) -> dict[str, Any]:

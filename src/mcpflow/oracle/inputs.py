@@ -1,6 +1,7 @@
 """Make several hundred plausible inputs for a tool, the plainest first. The same seed gives the same inputs."""
 
 import random
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import zip_longest
@@ -9,7 +10,7 @@ from typing import Any
 from attrs import evolve
 
 from mcpflow.datasets.records import Tool
-from mcpflow.oracle.guest.trees import Trail, fingerprint, name_of, parts, replaced
+from mcpflow.oracle.guest.trees import Trail, fingerprint, is_endpoint, leaves, name_of, parts, replaced
 from mcpflow.oracle.originals import Original
 from mcpflow.oracle.replay import Replay
 from mcpflow.oracle.steps import Step
@@ -30,6 +31,7 @@ class Inputs:
     def __init__(self, original: Original, replay: Replay, cases: Sequence[Step]) -> None:
         """`cases` holds the calls that the dataset's cases make of this tool."""
         self._tool = original.tool
+        self._breaks_ties = original.says(r"\b(ties?|tied)\b|then (by|alphabetical)")
         self._replay = replay
         self._cases = cases
         self._chance = random.Random(original.baseline.runtime.config.seed)
@@ -59,12 +61,13 @@ class Inputs:
 
     def for_other_tools(self, tools: dict[str, Tool]) -> list[Step]:
         """Calls that may bring about states which the workflow does not reach."""
-        groups = []
+        groups, twins = [], {}
         for step in _distinct([step for step in self._replay.steps if step.tool != self._tool.name]):
             if step.tool in tools and not step.raised:
                 changes = self._changes(step, tools[step.tool].input_schema)
                 groups.append([evolve(self._mixed(step, changes), origin="follow-up", gives=()) for _ in range(4)])
-        return _in_turn(groups)[:30]
+                twins[step.tool] = _twins(step) if self._breaks_ties else []
+        return [*_in_turn(list(twins.values())), *_in_turn(groups)[:30]]
 
     def _from_schema(self) -> list[Step]:
         """For a tool that nothing calls: its required parameters, with values that the project uses for them."""
@@ -153,6 +156,16 @@ def _changed(seed: Step, changes: Sequence[tuple[Trail, Variant]]) -> Step:
         kind=changes[0][1].kind if changes else "repeated",
         doubtful=any(variant.doubtful for _, variant in changes),
     )
+
+
+def _twins(step: Step) -> list[Step]:
+    """The call again with a name that sorts before its own, so that the state holds a tie in the wrong order."""
+    changes = [
+        (trail, Variant(("a" if part[0].islower() else "A") + part[1:], "ties"))
+        for trail, part in leaves(step.arguments)
+        if isinstance(part, str) and re.fullmatch(r"[B-Zb-z][\w -]*", part) and not is_endpoint(name_of(trail), part)
+    ][:2]
+    return [evolve(_changed(step, [change]), origin="follow-up", gives=()) for change in changes]
 
 
 def _under_each_switch(steps: Sequence[Step], changes: list[list[tuple[Trail, Variant]]]) -> list[Step]:

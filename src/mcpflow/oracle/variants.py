@@ -9,17 +9,18 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from mcpflow.oracle.guest.links import ROOT, names_an_id
-from mcpflow.oracle.guest.trees import is_number, leads_outside
+from mcpflow.oracle.guest.mutants import called_name
+from mcpflow.oracle.guest.trees import ADDRESS, ENDPOINT, is_number, leads_outside
 from mcpflow.oracle.originals import Original
 from mcpflow.oracle.tokens import is_time_of_day, moment
 from mcpflow.oracle.vocabulary import Vocabulary
 
 _COUNT = re.compile(r"(?i)limit|top|count|size|max|min|page|offset|num|length|width|depth|days|index|^[nk]$")
-_ENDPOINT = re.compile(r"(?i)(^|_)(host|hostname|port|ip)$")
-_ADDRESS = re.compile(r"[a-z][a-z\d+.-]*://[^/\s]*|localhost\S*|\d+(\.\d+){3}(:\d+)?")
 _PATH = re.compile(rf"({ROOT}/)?[\w./-]*\.[a-z]\w{{0,5}}|({ROOT}|[\w.-]*)(/[\w.-]*)+")
 _DAYS = ("{}-01-31", "{}-02-28", "{}-03-01", "{}-12-31", "{}-01-01", "2028-02-29")
 _TIMES = ("00:00", "08:59", "12:30", "17:00", "23:59", "06:15")
+# For a function that the original hands text to: a character that breaks a version put together without it.
+_ESCAPED = {"urlencode": "&", "quote": "&", "quote_plus": "&", "writerow": ",", "writerows": ",", "execute": "'"}
 _TEXTS = (
     ("repeats", "Beta alpha beta gamma ALPHA delta, beta. Gamma!"),
     ("punctuation", 'It\'s a well-known "fact": snake_case, A&B <i> (50%) - 3.5 or 12?'),
@@ -44,13 +45,15 @@ class Variants:
         self._linked = linked
         slices = (node for node in original.body() if isinstance(node, ast.Slice))
         self._slice_bounds = {name.id for node in slices for name in ast.walk(node) if isinstance(name, ast.Name)}
+        called = {called_name(node) for node in original.body() if isinstance(node, ast.Call)}
+        self._escaped = sorted({_ESCAPED[name] for name in called & _ESCAPED.keys()})
 
     def of(self, value: Any, name: str, schema: dict[str, Any]) -> Iterator[Variant]:
         if "enum" in schema:
             yield from (Variant(choice, "choice") for choice in schema["enum"])
         elif isinstance(value, bool):
             yield Variant(not value, "choice")
-        elif _ENDPOINT.search(name):
+        elif ENDPOINT.search(name):
             return  # a generated input names no other machine or service than the recorded one
         elif is_number(value):
             yield from self._numbers(value, name, schema)
@@ -91,7 +94,7 @@ class Variants:
 
     def _texts(self, value: str, name: str, *, optional: bool) -> Iterator[Variant]:
         known = dict.fromkeys([*self._vocabulary.named(name, value)[:8], *self._vocabulary.siblings(value)[:10]])
-        if _ADDRESS.match(value):
+        if ADDRESS.match(value):
             yield from self._addresses(value, list(known))
         elif (
             _PATH.fullmatch(value) and ("/" in value or re.search("(?i)file|path", name)) and re.search("[a-z]", value)
@@ -115,7 +118,7 @@ class Variants:
 
     def _addresses(self, value: str, known: list[str]) -> Iterator[Variant]:
         """A generated input never names a host or a port that the project does not name."""
-        yield from (Variant(other, "seen") for other in known if _ADDRESS.match(other))
+        yield from (Variant(other, "seen") for other in known if ADDRESS.match(other))
         if "://" in value:
             yield Variant(f"{value.rstrip('/')}/nothing-here", "unknown")
 
@@ -143,10 +146,8 @@ class Variants:
         words = value.split(" ")
         yield Variant("Zebra" if value[:1].isupper() else "zebra", "unknown")
         yield from (Variant(word, "constant") for word in self._vocabulary.words[: 12 if len(words) == 1 else 3])
-        for number in list(re.finditer(r"\d+", value))[:3]:
-            for digits in ("0", "7", str(int(number[0][:9]) + 1), "59", "100"):
-                changed = digits.zfill(len(number[0])) if len(number[0]) <= 4 else digits + number[0][len(digits) :]
-                yield Variant(value[: number.start()] + changed + value[number.end() :], "digits")
+        yield from self._digits(value)
+        yield from (Variant(f"{value[:1]}{mark}{value[1:]}", "escaped") for mark in self._escaped)
         if len(value) > 1:
             half = len(value) // 2
             cuts = (value[:half], value[half:], value[:-1], value + value[-1], value[0])
@@ -170,6 +171,16 @@ class Variants:
         )
         space_unstated = not self._says(r"exact|as given|strip|trim|whitespace|blank")
         yield from (Variant(padded, "restyled", space_unstated) for padded in (f"  {value} ", "   "))
+
+    def _digits(self, value: str) -> Iterator[Variant]:
+        numbers = list(re.finditer(r"\d+", value))
+        for number in numbers[:5]:
+            for digits in ("100", "0", "7", str(int(number[0][:9]) + 1), "59"):
+                changed = digits.zfill(len(number[0])) if len(number[0]) <= 4 else digits + number[0][len(digits) :]
+                yield Variant(value[: number.start()] + changed + value[number.end() :], "digits")
+        if self._says(r"negative|minus|\bsign"):
+            for number in list(re.finditer(r"(?<![\w.:-])\d", value))[:4]:
+                yield Variant(f"{value[: number.start()]}-{value[number.start() :]}", "signed", doubtful=True)
 
     def _lists(self, value: list[Any], name: str) -> Iterator[Variant]:
         yield Variant([], "empty")

@@ -18,7 +18,11 @@ _PROSE_NAME = re.compile(
 # List numbers and sizes belong to the wording.
 _LAYOUT = re.compile(r"(?m)^[\W_]*\d{1,3}[.)](?=\s)|[\d.,]+ ?(?=(?:bytes|chars|characters|[KM]i?B)\b)")
 _WORDS_FOR = {0: ("no", "none", "zero", "nothing", "empty"), 1: ("one", "single"), 2: ("two",), 3: ("three",)}
+_STATES_AN_ORDER = (
+    r"sorted|ranked|ordered by|\bin (the |their )?(\w+ )?order\b|\w+est first|(a|de)scending|alphabetical|chronological"
+)
 _TELLING = 3
+_MAX_ROWS = 60
 MAX_TEXT = 200_000
 
 
@@ -77,6 +81,26 @@ class Wording:
                 written = re.search(rf"(?i)(?<![^\W\d_]){re.escape(fact)}(?![^\W\d_])", expected)
                 return f"lacks {written[0] if written and amount(fact) is None else fact}"
         return self._contradiction(wanted, given, excused) if given.templates and in_order else ""
+
+    def misplaced(self, expected: str, actual: str, excused: Collection[str]) -> str:
+        """Where the prompt gives the order of the rows, lines that can be told for the original's must keep it."""
+        if not self._original.says(_STATES_AN_ORDER):
+            return ""
+        lines = [tokens(line) for line in _LAYOUT.sub("", actual[:MAX_TEXT]).splitlines()[: 4 * _MAX_ROWS]]
+        for gaps in _by_skeleton(self._read(expected)).values():
+            rows = [[token for gap in row for token in gap if token not in excused] for row in gaps[:_MAX_ROWS]]
+            homes = [
+                [number for number, line in enumerate(lines) if all(self._is_among(token, line) for token in row)]
+                for row in rows
+            ]
+            if not all(homes):
+                continue
+            position = 0
+            for place, home in enumerate(homes):
+                if home[-1] < position:
+                    return f"has {' '.join(rows[place])} before {' '.join(rows[place - 1])}"
+                position = next(number for number in home if number >= position)
+        return ""
 
     def surplus(self, expected: str, actual: str, columns: Iterable[Sequence[str]]) -> str:
         """Where the original names some records of a list and leaves others out, the candidate must leave them out."""

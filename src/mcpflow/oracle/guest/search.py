@@ -13,7 +13,6 @@ import random
 import types
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,9 @@ from .bench import Bench, State
 from .hints import edits_towards
 from .instrumenting import Decisions
 from .mutants import Mutant, find_function, split_mutants
+from .renaming import Renaming
 from .trees import fingerprint, leads_outside, leaves, replaced
+from .trials import Trial
 from .watching import Goal, Watcher
 
 Step = dict[str, Any]
@@ -38,26 +39,6 @@ _REPEATS = 6
 CHANGING_SPREAD = 8
 _MAX_STOPS = 6
 _GLANCE = 40
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One call of the original, after which its state was put back."""
-
-    text: str | None
-    lines: set[int]
-    branches: set[Goal]
-    details: set[Goal]
-    pairs: list[tuple[Goal, Any, Any]]
-    fair: bool
-    """Whether a right candidate must do the same: the original ran, or refused on purpose."""
-    changes_memory: bool
-    changes_files: bool
-    slept: float
-
-    @property
-    def changes_state(self) -> bool:
-        return self.changes_memory or self.changes_files
 
 
 def main(payload: dict[str, Any], emit: Callable[[Any], None]) -> None:
@@ -83,6 +64,8 @@ class Search:
         self.random = random.Random(payload["seed"])
         self.bench = Bench(payload["clock"], payload["ignored_files"])
         self.watcher = Watcher(self.bench.root, payload["docstring"])
+        self.parameters = {name for step in self.inputs for name in step["arguments"]}
+        self.renaming = Renaming()
         self.reached: set[Goal] = set()
         self.results: Counter[str | None] = Counter()
         self.kinds: Counter[str] = Counter()
@@ -230,11 +213,17 @@ class Search:
             tried.add(key)
             self.trials += 1
             trial = self._try(step)
+            if may_change and (renamed := self._renamed(step)) is not step:
+                waiting.appendleft((renamed, depth))
             if depth < 2 and self.derived < MAX_DERIVED:
                 waiting.extendleft((derived, depth + 1) for derived in self._derive(step, trial, followed)[::-1])
             self.stateful |= trial.fair and trial.changes_state
             if trial.fair and (may_change or not trial.changes_state) and self._consider(step, trial):
                 followed.clear()
+
+    def _renamed(self, step: Step) -> Step:
+        arguments = self.renaming.renamed(step["arguments"])
+        return step if arguments is None else {**step, "arguments": arguments, "origin": "generated", "gives": []}
 
     def _derive(self, step: Step, trial: Trial, followed: Counter[Goal]) -> list[Step]:
         found: dict[str, Step] = {}
@@ -275,16 +264,11 @@ class Search:
         return changed
 
     def _gains(self, step: Step, trial: Trial, episode: list[Step]) -> bool:
-        cleaned = [goal for goal in trial.details if goal[0] == "clean" and goal[3]]
-        trial.details.update((goal, branch) for goal in cleaned for branch in trial.branches)
-        new = (trial.branches if step.get("doubtful") else trial.branches | trial.details) - self.reached
-        # A cleaning step shows what the author had in mind, which settles a doubt about case and spaces.
-        if step.get("kind") == "restyled":
-            new |= set(cleaned) - self.reached
+        reached, reasons = trial.goals(step, self.parameters)
         killed = 0 if step.get("doubtful") or not trial.fair else self._kill(trial, episode)
-        if not (new or killed):
+        if reasons <= self.reached and not killed:
             return False
-        self.reached |= trial.branches | trial.details
+        self.reached |= reached
         self.last_gain = len(self.chain) + len(episode)
         return True
 
@@ -327,7 +311,7 @@ class Search:
         return passive[:2] or active[:1]
 
     def _replenish(self, step: Step, trial: Trial) -> None:
-        """If an input used up what it worked on, repeat the workflow's call that made that."""
+        """If an input used up what it worked on, repeat the workflow's call that made that, or find another name."""
         if self._try(step).branches == trial.branches:
             return
         used = [leaf for _, leaf in leaves(step["arguments"])]
@@ -337,6 +321,9 @@ class Search:
                 self._commit([{**maker, "origin": "follow-up"}])
                 self.generated += 2
                 return
+        self.renaming.note(
+            step["arguments"], lambda other: self._try({**step, "arguments": other}).branches == trial.branches
+        )
 
     def _spread(self) -> None:
         """Fill up with inputs of every kind: a candidate's faults are not only those of the mutants."""
@@ -352,6 +339,7 @@ class Search:
         for step in cases + [step for _, _, step in sorted(ranked)]:
             if kept >= SPREAD + len(cases):
                 break
+            step = step if step["origin"] == "case" else self._renamed(step)
             trial = self._try(step)
             dull = self.results[trial.text] >= _REPEATS and self.kinds[step["kind"]]
             wanted = step["origin"] == "case" or not dull

@@ -11,6 +11,8 @@ Trail = tuple["str | int | None", ...]
 """The way to a part of a value: keys, indices, and None for going into a string that holds JSON."""
 
 MAX_DEPTH = 40
+ADDRESS = re.compile(r"[a-z][a-z\d+.-]*://[^/\s]*|localhost\S*|\d+(\.\d+){3}(:\d+)?")
+ENDPOINT = re.compile(r"(?i)(^|_)(host|hostname|port|ip)$")
 
 
 def embedded(value: Any) -> Any:
@@ -84,6 +86,11 @@ def is_number(value: Any) -> bool:
 def leads_outside(value: Any) -> bool:
     """Whether a text could name a file outside the project, or a host. No such input is ever made up."""
     return isinstance(value, str) and bool(re.match(r"\s*([/\\~]|\.\.|[\w+.-]+://)", value) or "/../" in value)
+
+
+def is_endpoint(name: str, value: Any) -> bool:
+    """Whether an argument names a machine or a service. No other than the recorded one is ever made up."""
+    return bool(ENDPOINT.search(name) or (isinstance(value, str) and ADDRESS.match(value)))
 
 
 def fingerprint(value: Any) -> str:
