@@ -1,4 +1,5 @@
 import copy
+import itertools
 import json
 import sqlite3
 
@@ -12,6 +13,7 @@ from mcpflow.oracle.contents import read_content
 from mcpflow.oracle.judging import Scenario, findings
 from mcpflow.oracle.playing import Setting
 from mcpflow.oracle.steps import Step
+from mcpflow.oracle.summaries import contradiction, summaries
 from mcpflow.oracle.variation import Rerun, learn
 
 pytestmark = pytest.mark.portable
@@ -164,6 +166,29 @@ def test_reworded_rows_keep_an_order_that_the_docstring_gives(tmp_path, rows, or
     assert differences(rules, [expected], "Ada has\n1. nut\n2. bolt") == []
     assert differences(rules, [expected], "Ada has nut, bolt") == []
     assert bool(differences(rules, [expected], "Ada has\n1. bolt\n2. nut")) is order_counts
+
+
+@pytest.mark.parametrize("layout", ["{}", "https://app.example/reset?token={}&v=1"])
+def test_a_random_token_may_have_hyphens_anywhere(rules, layout):
+    spellings = [layout.format(token) for token in ("-Kcm2u2BSDIlHyUQ", "OnIuglJyaAMRNM7-", "f_g2f--Fj6CBxq8I")]
+    for first, second, actual in itertools.permutations(spellings):
+        assert differences(rules, [first, second], actual) == []
+    assert differences(rules, spellings[:2], layout.format(""))
+
+
+def test_random_base64_is_one_value(rules):
+    runs = ["q3Zk8sLm0PaX7wYt2BnVdA==", "Hu7Tn1RcE9oLp4ZsW6yKxg=="]
+    assert differences(rules, runs, "+a/3Zk8sLm0PaX7wYt2B/Q==") == []
+    assert differences(rules, runs, "")
+
+
+def test_a_total_of_random_numbers_is_demanded_and_a_chance_match_is_not():
+    results = [{"dice": [n, n + 3], "total": 2 * n + 3, "lucky": n if n else 9} for n in range(8)]
+    learned = summaries("roll", results, {"roll.dice[]", "roll.total", "roll.lucky"})
+    assert learned == [("roll.total", "sum", "roll.dice[]")]
+    assert contradiction("roll", {"dice": [6, 6], "total": 12, "lucky": 1}, learned) is None
+    assert contradiction("roll", {"dice": [6, 6], "total": 6, "lucky": 1}, learned) == (learned[0], 6, 12)
+    assert summaries("roll", results[1:3], {"roll.dice[]", "roll.lucky"}) == []
 
 
 def test_a_database_is_read_as_rows_and_a_broken_one_as_bytes():

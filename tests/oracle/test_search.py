@@ -59,7 +59,11 @@ MEMBERS = {}
 
 @mcp.tool()
 def enrol(name: str, age: int, months: int = 12) -> int:
-    """Store a new member in MEMBERS and return the fee: 5 a month, or 3 from the age of 67. A name is taken once."""
+    """Store a new member in MEMBERS and return the fee: 5 a month, or 3 from the age of 67.
+
+    Raises ValueError below the age of 16, or for a name that is taken."""
+    if age < 16:
+        raise ValueError("Underage")
     if name in MEMBERS:
         raise ValueError("That name is taken.")
     MEMBERS[name] = age
@@ -75,7 +79,7 @@ def test_a_tool_that_refuses_a_name_twice_is_tried_under_other_names_and_with_it
     right = CLUB[CLUB.index("def enrol") : CLUB.index("mcp.run")]
     with Judge(Config()) as judge:
         assert judge.judge_tool(project, "enrol", right).passed
-        for old, new in [(">= 67", "> 67"), (">= 67", ">= 66"), ("= 12", "= 1")]:
+        for old, new in [(">= 67", "> 67"), (">= 67", ">= 66"), ("= 12", "= 1"), ("age < 16", "False")]:
             assert judge.judge_tool(project, "enrol", right.replace(old, new)).stages["behavior"].status == "failed"
 
 
@@ -84,7 +88,6 @@ def test_a_tool_that_refuses_a_name_twice_is_tried_under_other_names_and_with_it
 )
 def test_no_other_machine_or_folder_is_made_up_as_a_name(arguments):
     renaming = Renaming()
-    renaming.note(arguments, works=lambda other: True)
-    assert renaming.renamed(arguments) is None
-    renaming.note({**arguments, "name": "a1"}, works=lambda other: True)
-    assert renaming.renamed({**arguments, "name": "a1"}) == {**arguments, "name": "a12"}
+    named = {**arguments, "name": "a1"}
+    renaming.learn(named, [named], works=lambda other: True)
+    assert renaming.renamed(named, [named]) == {**arguments, "name": "a12"}

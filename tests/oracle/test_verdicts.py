@@ -13,7 +13,7 @@ from mcpflow.datasets.splicing import original_source
 from mcpflow.pipeline.judge import Judge
 
 CORPUS_PROJECTS = sorted(path.name for path in (CORPUS / "projects").iterdir())
-WRITTEN_PROJECTS = ["greenhouse", "leads", "lending", "newsroom", "payroll", "tides"]
+WRITTEN_PROJECTS = ["couriers", "greenhouse", "leads", "lending", "newsroom", "payroll", "tides"]
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,9 @@ import re
 
 _MOMENT = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d| UTC)?)?"
 _TIME_OF_DAY = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?"
-_CHUNK = re.compile(rf"(?:{_MOMENT}|{_TIME_OF_DAY})(?![\w-])|\w+(?:[.-]\w+)*")
+# A URL-safe token may begin or end with a hyphen, or hold two in a row.
+_URL_SAFE = r"(?<![\w-])(?=[\d_-]*[A-Za-z])[\w-]{11,}+(?!\.\w)"
+_CHUNK = re.compile(rf"(?:{_MOMENT}|{_TIME_OF_DAY})(?![\w-])|{_URL_SAFE}|\w+(?:[.-]\w+)*")
 _NUMBER = r"(?:(?<![\w.)-])-[$€£]?)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:e[+-]\d\d?)?"
 _EMOJI = "[\u2190-\u21ff\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff]"
 TOKEN = re.compile(rf"(?P<number>{_NUMBER})|[^\W\d_]+|{_EMOJI}")
@@ -26,6 +28,10 @@ def is_code(chunk: str) -> bool:
     if re.fullmatch(r"\d{1,5}|\d{1,8}\.\d+\w{0,2}", chunk):
         return False
     return len(chunk) >= 4 and bool(re.search(r"\d|(?<![a-zA-Z])[a-fA-F]{6,}$|[a-z][A-Z]\w*[a-z][A-Z]|\w{12}", chunk))
+
+
+def is_base64(text: str) -> bool:
+    return len(text) % 4 == 0 and bool(re.fullmatch(r"(?=.*[a-z])(?=.*[A-Z])[A-Za-z\d+/]{11,}={0,2}", text))
 
 
 def is_time_of_day(chunk: str) -> bool:

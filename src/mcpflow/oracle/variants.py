@@ -4,13 +4,13 @@ import ast
 import datetime
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from mcpflow.oracle.guest.links import ROOT, names_an_id
 from mcpflow.oracle.guest.mutants import called_name
-from mcpflow.oracle.guest.trees import ADDRESS, ENDPOINT, is_number, leads_outside
+from mcpflow.oracle.guest.trees import ADDRESS, ENDPOINT, is_endpoint, is_number, leads_outside
 from mcpflow.oracle.originals import Original
 from mcpflow.oracle.tokens import is_time_of_day, moment
 from mcpflow.oracle.vocabulary import Vocabulary
@@ -21,6 +21,24 @@ _DAYS = ("{}-01-31", "{}-02-28", "{}-03-01", "{}-12-31", "{}-01-01", "2028-02-29
 _TIMES = ("00:00", "08:59", "12:30", "17:00", "23:59", "06:15")
 # For a function that the original hands text to: a character that breaks a version put together without it.
 _ESCAPED = {"urlencode": "&", "quote": "&", "quote_plus": "&", "writerow": ",", "writerows": ",", "execute": "'"}
+_NUMERALS = {
+    **{str(number): number for number in range(2, 21)},
+    "two": 2,
+    "three": 3,
+    "four": 4,
+    "five": 5,
+    "six": 6,
+    "seven": 7,
+    "eight": 8,
+    "nine": 9,
+    "ten": 10,
+}
+_SPELLINGS: tuple[tuple[str, Callable[[str], str]], ...] = (
+    ("", str),
+    (r"\bcase|lower|upper", str.swapcase),
+    ("strip|trim|space", " {} ".format),
+    (r"\bspaces", lambda text: text.replace(" ", "")),
+)
 _TEXTS = (
     ("repeats", "Beta alpha beta gamma ALPHA delta, beta. Gamma!"),
     ("punctuation", 'It\'s a well-known "fact": snake_case, A&B <i> (50%) - 3.5 or 12?'),
@@ -45,6 +63,9 @@ class Variants:
         self._linked = linked
         slices = (node for node in original.body() if isinstance(node, ast.Slice))
         self._slice_bounds = {name.id for node in slices for name in ast.walk(node) if isinstance(name, ast.Name)}
+        counts = re.findall(r"(?i)(\w+)(?: or more| or fewer)?[ -]digits?\b", original.documentation)
+        self._digit_counts = sorted({_NUMERALS[count.lower()] for count in counts if count.lower() in _NUMERALS})
+        self._spellings = [spell for topic, spell in _SPELLINGS if self._says(topic)]
         called = {called_name(node) for node in original.body() if isinstance(node, ast.Call)}
         self._escaped = sorted({_ESCAPED[name] for name in called & _ESCAPED.keys()})
 
@@ -72,6 +93,7 @@ class Variants:
         chance, size = self._chance, min(abs(value), 10**6) or 10
         yield from (Variant(other, "seen") for other in self._vocabulary.named(name, value)[:6])
         if whole and names_an_id(name):
+            yield Variant(max(value - 1, 1), "neighbour")
             yield from (Variant(other, "unknown") for other in (value + 1, 987_654, 0))
             return
         yield Variant(0, "zero")
@@ -178,6 +200,10 @@ class Variants:
             for digits in ("100", "0", "7", str(int(number[0][:9]) + 1), "59"):
                 changed = digits.zfill(len(number[0])) if len(number[0]) <= 4 else digits + number[0][len(digits) :]
                 yield Variant(value[: number.start()] + changed + value[number.end() :], "digits")
+        for length in self._digit_counts:
+            for number in [number for number in numbers if abs(len(number[0]) - length) <= 1][:1]:
+                runs = ((number[0] * 3)[:size] for size in (length - 1, length, length + 1))
+                yield from (Variant(value[: number.start()] + run + value[number.end() :], "length") for run in runs)
         if self._says(r"negative|minus|\bsign"):
             for number in list(re.finditer(r"(?<![\w.:-])\d", value))[:4]:
                 yield Variant(f"{value[: number.start()]}-{value[number.start() :]}", "signed", doubtful=True)
@@ -190,9 +216,21 @@ class Variants:
         yield Variant(self._chance.sample(value, len(value)), "reordered")
         yield Variant(value + value[:1], "duplicate")
         if 0 < len(value) < 12:
+            yield from self._namesakes(value)
             yield Variant([self._changed(item, name) for item in (value * 12)[: len(value) + 2]], "fresh")
             yield Variant(value + [self._changed(item, name) for item in (value * 12)[:11]], "large")
             yield Variant([*value, self._changed(value[0], name), self._changed(value[-1], name)], "ties")
+
+    def _namesakes(self, items: list[Any]) -> Iterator[Variant]:
+        """More items that share a text with the first and the last, also in a spelling that the docstring speaks of."""
+        first, last = items[0], items[-1]
+        records = isinstance(first, dict) and isinstance(last, dict)
+        fields = [(key, [first[key], last[key]]) for key in first if key in last] if records else [("", [first, last])]
+        for key, texts in [(key, texts) for key, texts in fields if all(_is_name(key, text) for text in texts)][:3]:
+            for spell in self._spellings:
+                one, other = map(spell, texts)
+                added = [{**last, key: one}, {**first, key: other}] if records else [one, other]
+                yield Variant([*items, *added], "namesake")
 
     def _changed(self, item: Any, name: str) -> Any:
         """An item like this one. A record keeps all its fields but one, so that ties come about."""
@@ -203,3 +241,7 @@ class Variants:
             return item
         usual = [variant.value for variant in self.of(item, name, {}) if variant.kind in ("seen", "random", "near")]
         return self._chance.choice(usual) if usual else item
+
+
+def _is_name(key: str, value: Any) -> bool:
+    return isinstance(value, str) and moment(value) is None and not leads_outside(value) and not is_endpoint(key, value)

@@ -10,7 +10,7 @@ from attrs import Factory, define, frozen
 
 from mcpflow.oracle.guest.trees import embedded, fingerprint, is_number, leaves
 from mcpflow.oracle.playing import Observation
-from mcpflow.oracle.tokens import chunks, is_code, is_time_of_day, moment, tokens
+from mcpflow.oracle.tokens import chunks, is_base64, is_code, is_time_of_day, moment, tokens
 
 Cause = Literal["rerun", "chance", "date"]
 CodeKind = Literal["id", "stamp", "moment", "date"]
@@ -191,6 +191,11 @@ class _Learner:
             self._note(item, other_item, f"{place}[]")
 
     def _texts(self, one: str, other: str, place: str) -> None:
+        # In Base64, `+`, `/` and `=` are no fixed text between codes. A path has the same letters, but a fixed start.
+        encoded = is_base64(one) and (one[:4] != other[:4] or one.endswith("="))
+        if encoded and not self._dated and one not in self._written:
+            self._variation.codes.setdefault(one, "id")
+            return
         mine, theirs = chunks(one), chunks(other)
         kept = set(theirs)
         gone = [(index, chunk) for index, chunk in enumerate(mine) if chunk not in kept]

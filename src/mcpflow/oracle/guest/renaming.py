@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from .trees import Trail, fingerprint, is_endpoint, leads_outside, leaves, name_of, part_at, replaced
+from .trees import Trail, is_endpoint, leads_outside, leaves, name_of, part_at, replaced
 
 Arguments = dict[str, Any]
 
@@ -14,32 +14,35 @@ _MAX_PLACES = 6
 
 
 class Renaming:
+    """`earlier` always holds the arguments of the tool's calls so far."""
+
     def __init__(self) -> None:
         self._trail: Trail | None = None
-        self._taken: set[str] = set()
 
-    def note(self, arguments: Arguments, works: Callable[[Arguments], bool]) -> None:
+    def learn(self, arguments: Arguments, earlier: list[Arguments], works: Callable[[Arguments], bool]) -> None:
         """These arguments have been used up. `works` says whether others do now what these did before."""
-        trails = [self._trail] if self._trail else [trail for trail, _ in leaves(arguments)][:_MAX_PLACES]
-        for trail in trails:
-            value = part_at(arguments, trail)
-            if leads_outside(value) or is_endpoint(name_of(trail), value):
-                continue
-            if (other := self._untaken(value)) is not None and works(replaced(arguments, trail, other)):
+        for trail, value in [] if self._trail else list(leaves(arguments))[:_MAX_PLACES]:
+            if (other := _untaken(value, trail, earlier)) is not None and works(replaced(arguments, trail, other)):
                 self._trail = trail
-                self._taken.add(fingerprint(value))
                 return
 
-    def renamed(self, arguments: Arguments) -> Arguments | None:
-        """The same arguments under a name that is still free, if theirs is taken."""
-        if self._trail is None or fingerprint(value := part_at(arguments, self._trail)) not in self._taken:
+    def renamed(self, arguments: Arguments, earlier: list[Arguments]) -> Arguments | None:
+        """The same arguments under a name that is still free, if theirs has been used."""
+        if self._trail is None:
             return None
-        result: Arguments = replaced(arguments, self._trail, self._untaken(value))
-        return result
+        value = part_at(arguments, self._trail)
+        if all(part_at(used, self._trail) != value for used in earlier):
+            return None
+        other = _untaken(value, self._trail, earlier)
+        return None if other is None else dict(replaced(arguments, self._trail, other))
 
-    def _untaken(self, value: Any) -> Any:
-        others = (_numbered(value, number) for number in range(1, len(self._taken) + 2))
-        return next((other for other in others if fingerprint(other) not in self._taken), None)
+
+def _untaken(value: Any, trail: Trail, earlier: list[Arguments]) -> Any:
+    if leads_outside(value) or is_endpoint(name_of(trail), value):
+        return None
+    taken = [part_at(used, trail) for used in earlier]
+    others = (_numbered(value, number) for number in range(1, len(taken) + 2))
+    return next((other for other in others if other not in taken), None)
 
 
 def _numbered(value: Any, number: int) -> Any:

@@ -39,6 +39,7 @@ _REPEATS = 6
 CHANGING_SPREAD = 8
 _MAX_STOPS = 6
 _GLANCE = 40
+_USUAL = 3
 
 
 def main(payload: dict[str, Any], emit: Callable[[Any], None]) -> None:
@@ -134,6 +135,8 @@ class Search:
                 self._gains(step, trial, [step])
                 step = {**step, "unfair": not trial.fair and trial.text is None}
             fresh |= self._commit([step])
+            if index in own:
+                self._learn_name(step, trial)
         if fresh or self.stateful:
             self._visit(self.inputs, may_change=True)
         if not first:
@@ -195,7 +198,7 @@ class Search:
         after = self.bench.save()
         changed = self.bench.restore(self.state) or after.files != self.state.files
         if not changed and steps:
-            self.chain[-len(steps) :] = [{**step, "changes_state": False} for step in steps]
+            self.chain[-len(steps) :] = [{**step, "changes_state": False} for step in self.chain[-len(steps) :]]
         self.bench.restore(after)
         self.state = after
         return changed
@@ -222,7 +225,7 @@ class Search:
                 followed.clear()
 
     def _renamed(self, step: Step) -> Step:
-        arguments = self.renaming.renamed(step["arguments"])
+        arguments = self.renaming.renamed(step["arguments"], self._earlier())
         return step if arguments is None else {**step, "arguments": arguments, "origin": "generated", "gives": []}
 
     def _derive(self, step: Step, trial: Trial, followed: Counter[Goal]) -> list[Step]:
@@ -261,7 +264,14 @@ class Search:
         changed = self._commit(episode)
         if changed:
             self._replenish(step, trial)
+            self._probe_limits()
         return changed
+
+    def _probe_limits(self) -> None:
+        """A usual call may be refused in just this state, as at a quota, and the next change would pass it by."""
+        for step in self.inputs[:_USUAL]:
+            if (trial := self._try(step)).fair and not trial.changes_state:
+                self._consider(step, trial)
 
     def _gains(self, step: Step, trial: Trial, episode: list[Step]) -> bool:
         reached, reasons = trial.goals(step, self.parameters)
@@ -321,9 +331,20 @@ class Search:
                 self._commit([{**maker, "origin": "follow-up"}])
                 self.generated += 2
                 return
-        self.renaming.note(
-            step["arguments"], lambda other: self._try({**step, "arguments": other}).branches == trial.branches
-        )
+        self._learn_name(step, trial)
+
+    def _learn_name(self, step: Step, trial: Trial) -> None:
+        """If a step that has been made cannot be made again, find the argument that must be new each time."""
+
+        def works(arguments: dict[str, Any]) -> bool:
+            again = self._try({**step, "arguments": arguments})
+            return again.changes_state and again.branches == trial.branches
+
+        if trial.changes_state and not works(step["arguments"]):
+            self.renaming.learn(step["arguments"], self._earlier(), works)
+
+    def _earlier(self) -> list[dict[str, Any]]:
+        return [step["arguments"] for step in self.chain if step["tool"] == self.tool]
 
     def _spread(self) -> None:
         """Fill up with inputs of every kind: a candidate's faults are not only those of the mutants."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import collections
+import contextlib
+import functools
 import os
 import re
 import sqlite3
@@ -71,7 +73,7 @@ class Memory:
     def __init__(self, roots: Iterable[Any], modules: set[str]) -> None:
         self._containers: list[tuple[Any, Any]] = []
         self._cells: list[tuple[Any, Any]] = []
-        self._databases: list[tuple[sqlite3.Connection, sqlite3.Connection, int]] = []
+        self._databases: list[tuple[_Database, sqlite3.Connection]] = []
         seen: set[int] = set()
         waiting = list(roots)
         while waiting and len(seen) < _MAX_OBJECTS:
@@ -101,13 +103,9 @@ class Memory:
         return ()
 
     def _keep_database(self, connection: sqlite3.Connection) -> None:
-        try:
-            if not connection.in_transaction and not connection.execute("PRAGMA database_list").fetchone()[2]:
-                copy = sqlite3.connect(":memory:")
-                connection.backup(copy)
-                self._databases.append((connection, copy, connection.total_changes))
-        except (sqlite3.Error, LookupError):
-            return
+        with contextlib.suppress(sqlite3.Error):
+            if not _pragma(connection, "database_list")[2]:
+                self._databases.append((_database(connection), _database(connection).save()))
 
     def restore(self) -> bool:
         """Put everything back, and say whether anything had changed."""
@@ -118,14 +116,43 @@ class Memory:
         cells = [(cell, value) for cell, value in self._cells if cell.cell_contents is not value]
         for cell, value in cells:
             cell.cell_contents = value
-        changed = bool(containers or cells)
-        for index, (connection, copy, changes) in enumerate(self._databases):
-            if connection.total_changes != changes or connection.in_transaction:
-                changed |= connection.total_changes != changes
-                connection.rollback()
-                copy.backup(connection)
-                self._databases[index] = (connection, copy, connection.total_changes)
+        databases = [database.restore(copy) for database, copy in self._databases]
+        return bool(containers or cells or any(databases))
+
+
+class _Database:
+    """An SQLite database in memory. All snapshots share this one record of which copy it equals."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._equals: tuple[sqlite3.Connection, tuple[int, int]] | None = None
+
+    def _stamp(self) -> tuple[int, int]:
+        return self._connection.total_changes, _pragma(self._connection, "schema_version")[0]
+
+    def save(self) -> sqlite3.Connection:
+        self._connection.commit()  # a project need not, with no file behind it, but a backup must
+        if self._equals is None or self._equals[1] != self._stamp():
+            copy = sqlite3.connect(":memory:")
+            self._connection.backup(copy)
+            self._equals = copy, self._stamp()
+        return self._equals[0]
+
+    def restore(self, copy: sqlite3.Connection) -> bool:
+        self._connection.rollback()
+        if changed := self._equals != (copy, self._stamp()):
+            copy.backup(self._connection)
+            self._equals = copy, self._stamp()
         return changed
+
+
+_database = functools.cache(_Database)
+
+
+def _pragma(connection: sqlite3.Connection, name: str) -> Any:
+    cursor = connection.cursor()
+    cursor.row_factory = None  # the project's may give dicts
+    return cursor.execute(f"PRAGMA {name}").fetchone()
 
 
 def _differs(item: Any, copy: Any) -> bool:

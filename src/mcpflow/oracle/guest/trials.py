@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from .trees import embedded, is_number, leaves, name_of
+from .trees import embedded, fingerprint, is_number, leaves, name_of
 from .watching import Goal
 
 _MAX_LEAVES = 200
@@ -43,8 +43,10 @@ class Trial:
         if kind == "escaped":
             texts = ((trail, leaf) for trail, leaf in leaves(arguments) if isinstance(leaf, str))
             traits |= {("escaped", name_of(trail)) for trail, text in texts if re.search("[&,']", text)}
+        if kind == "length":
+            traits |= {("length", len(digits)) for digits in re.findall(r"\d+", fingerprint(arguments))}
         reached = self.branches | self.details | numbers | traits
-        reached |= {(trait, branch) for trait in traits for branch in self.branches}
+        reached |= {(trait, branch) for trait in traits for branch in (*self.branches, self.text is None)}
         if not step.get("doubtful"):
             return reached, reached
         # A cleaning step settles a doubt about case and spaces, and a negative result one about a sign.
