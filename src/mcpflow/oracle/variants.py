@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from mcpflow.oracle.guest.links import ROOT, names_an_id
 from mcpflow.oracle.guest.mutants import called_name
-from mcpflow.oracle.guest.trees import ADDRESS, ENDPOINT, is_endpoint, is_number, leads_outside
+from mcpflow.oracle.guest.trees import ADDRESS, ENDPOINT, is_number, leads_outside, may_be_respelled
 from mcpflow.oracle.originals import Original
 from mcpflow.oracle.tokens import is_time_of_day, moment
 from mcpflow.oracle.vocabulary import Vocabulary
@@ -244,4 +244,4 @@ class Variants:
 
 
 def _is_name(key: str, value: Any) -> bool:
-    return isinstance(value, str) and moment(value) is None and not leads_outside(value) and not is_endpoint(key, value)
+    return isinstance(value, str) and moment(value) is None and may_be_respelled(key, value)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from .trees import Trail, is_endpoint, leads_outside, leaves, name_of, part_at, replaced
+from .trees import Trail, leaves, may_be_respelled, name_of, part_at, replaced
 
 Arguments = dict[str, Any]
 
@@ -21,7 +21,9 @@ class Renaming:
 
     def learn(self, arguments: Arguments, earlier: list[Arguments], works: Callable[[Arguments], bool]) -> None:
         """These arguments have been used up. `works` says whether others do now what these did before."""
-        for trail, value in [] if self._trail else list(leaves(arguments))[:_MAX_PLACES]:
+        if self._trail:
+            return
+        for trail, value in list(leaves(arguments))[:_MAX_PLACES]:
             if (other := _untaken(value, trail, earlier)) is not None and works(replaced(arguments, trail, other)):
                 self._trail = trail
                 return
@@ -38,7 +40,7 @@ class Renaming:
 
 
 def _untaken(value: Any, trail: Trail, earlier: list[Arguments]) -> Any:
-    if leads_outside(value) or is_endpoint(name_of(trail), value):
+    if not may_be_respelled(name_of(trail), value):
         return None
     taken = [part_at(used, trail) for used in earlier]
     others = (_numbered(value, number) for number in range(1, len(taken) + 2))

@@ -105,7 +105,8 @@ class Memory:
     def _keep_database(self, connection: sqlite3.Connection) -> None:
         with contextlib.suppress(sqlite3.Error):
             if not _pragma(connection, "database_list")[2]:
-                self._databases.append((_database(connection), _database(connection).save()))
+                database = _database(connection)
+                self._databases.append((database, database.save()))
 
     def restore(self) -> bool:
         """Put everything back, and say whether anything had changed."""

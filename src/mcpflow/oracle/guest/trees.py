@@ -93,5 +93,10 @@ def is_endpoint(name: str, value: Any) -> bool:
     return bool(ENDPOINT.search(name) or (isinstance(value, str) and ADDRESS.match(value)))
 
 
+def may_be_respelled(name: str, value: Any) -> bool:
+    """Whether a value like this one can be made up without naming another file, machine or service."""
+    return not leads_outside(value) and not is_endpoint(name, value)
+
+
 def fingerprint(value: Any) -> str:
     return json.dumps(value, sort_keys=True, default=repr)
