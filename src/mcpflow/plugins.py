@@ -127,7 +127,9 @@ def _admit(offer: Offer, kind: Kind, found: dict[str, Offer]) -> None:
     name = getattr(offer.item, "name", None)
     if isinstance(offer.item, type):
         raise TypeError(f"return an instance of {offer.item.__name__}, not the class")
-    if not isinstance(name, str) or not name or not callable(getattr(offer.item, _METHOD[kind], None)):
+    # A built-in provider has `connect` in its place, which gives a connection for a whole run.
+    has_method = offer.plugin == _BUILT_IN["providers"] or callable(getattr(offer.item, _METHOD[kind], None))
+    if not isinstance(name, str) or not name or not has_method:
         raise TypeError(f"{type(offer.item).__name__} needs a `name` and a method `{_METHOD[kind]}`")
     if name in found:
         raise ValueError(f"the name {name!r} is taken by the plugin {found[name].plugin!r}; choose another")

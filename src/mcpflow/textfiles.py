@@ -1,12 +1,15 @@
-"""Read the text files that users write, within stated limits, and write files atomically."""
+"""Read the files that users write, within stated limits, and write files atomically."""
 
-import codecs
 import difflib
+import io
 import json
 import os
 import re
 import secrets
-from collections.abc import Iterable
+import shutil
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +17,16 @@ from mcpflow.errors import ConfigError, MCPFlowError, StorageError
 
 MAX_FILE_BYTES = 10 * 2**20
 MAX_NESTING = 100
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u205f\u2060\u3000]")
+_LONGEST_NAME = 200
 
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
+
+class NestingError(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"nested more than {MAX_NESTING} levels deep")
 
 
-def read_text(path: Path, error: type[MCPFlowError] = ConfigError, *, limit: int = MAX_FILE_BYTES) -> str:
-    """Read UTF-8 text, or UTF-16 with a byte order mark. Line ends become line feeds."""
+def read_bytes(path: Path, error: type[MCPFlowError] = ConfigError, *, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -29,16 +36,52 @@ def read_text(path: Path, error: type[MCPFlowError] = ConfigError, *, limit: int
         raise error(f"{path}: cannot be read ({problem.strerror}). Give a readable file.") from None
     if len(data) > limit:
         raise error(f"{path}: larger than the limit of {limit // 2**20} MiB. Split it or make it smaller.")
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    return data
+
+
+@contextmanager
+def decoding(where: object, error: type[MCPFlowError] = ConfigError) -> Iterator[None]:
     try:
-        text = data.decode(encoding)
+        yield
     except UnicodeDecodeError as problem:
-        line = data.count(b"\n", 0, problem.start) + 1
-        raise error(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        line = problem.object.count(b"\n", 0, problem.start) + 1
+        raise error(f"{where}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
 
 
-def parse_json(text: str, where: str, error: type[MCPFlowError] = ConfigError) -> Any:
+def read_text(path: Path, error: type[MCPFlowError] = ConfigError) -> str:
+    data = read_bytes(path, error)
+    with decoding(path, error):
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+
+
+def read_json_text(path: Path, error: type[MCPFlowError] = ConfigError, *, limit: int = MAX_FILE_BYTES) -> str:
+    """The text of a JSON or JSON Lines file, which unlike other text may be UTF-16."""
+    data = read_bytes(path, error, limit=limit)
+    with decoding(path, error):
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+
+
+def loads(text: str | bytes, **options: Any) -> Any:
+    """`json.loads`, for values that will be walked recursively. NestingError is a ValueError."""
+    try:
+        return shallow(json.loads(text, **options))
+    except RecursionError:
+        raise NestingError from None
+
+
+def shallow(value: Any) -> Any:
+    """The value itself, or NestingError."""
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        # By identity, since YAML's aliases can put one list in a billion places.
+        containers = {id(item): item for item in level if isinstance(item, dict | list)}
+        if not containers:
+            return value
+        level = [item for one in containers.values() for item in (one.values() if isinstance(one, dict) else one)]
+    raise NestingError
+
+
+def parse_json(text: str | bytes, where: str, error: type[MCPFlowError] = ConfigError) -> Any:
     """Parse JSON that a user wrote. `where` names the file, or the file and line, in a message."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -49,44 +92,53 @@ def parse_json(text: str, where: str, error: type[MCPFlowError] = ConfigError) -
             found[key] = value
         return found
 
-    if not text.strip():
-        raise error(f"{where}: empty, where JSON was expected. Fill it in.")
-    if json_nests_too_deep(text):
-        raise error(f"{where}: nested more than {MAX_NESTING} levels deep. Flatten it.")
     try:
-        return json.loads(text, object_pairs_hook=unique)
+        with decoding(where, error):
+            return loads(text, object_pairs_hook=unique)
+    except NestingError as problem:
+        raise error(f"{where}: {problem}. Flatten it.") from None
     except json.JSONDecodeError as problem:
-        line = f"line {problem.lineno}, " if "\n" in text.strip() else ""
+        if not problem.doc.strip():
+            raise error(f"{where}: empty, where JSON was expected. Fill it in.") from None
+        line = f"line {problem.lineno}, " if "\n" in problem.doc.strip() else ""
+        fix = odd_space(problem.doc[problem.pos : problem.pos + 1], numbered=False)
         raise error(
-            f"{where}: not valid JSON at {line}column {problem.colno} ({problem.msg}). "
-            "Fix the syntax: JSON takes double quotes, and no comments or trailing commas."
+            f"{where}: not valid JSON at {line}column {problem.colno} ({problem.msg})."
+            + (fix or " Fix the syntax: JSON takes double quotes, and no comments or trailing commas.")
         ) from None
     except ValueError as problem:
         raise error(f"{where}: not usable JSON ({problem}).") from None
 
 
 def read_json(path: Path, error: type[MCPFlowError] = ConfigError, *, limit: int = MAX_FILE_BYTES) -> Any:
-    return parse_json(read_text(path, error, limit=limit), str(path), error)
+    return parse_json(read_bytes(path, error, limit=limit), str(path), error)
 
 
-def json_nests_too_deep(text: str) -> bool:
-    depth = 0
-    for token in _JSON_TOKEN.finditer(text):
-        mark = text[token.start()]
-        depth += (mark in "[{") - (mark in "]}")
-        if depth > MAX_NESTING:
-            return True
-    return False
+def odd_space(text: str, *, numbered: bool = True) -> str:
+    """A sentence to add to a syntax error, where text pasted from a web page has brought a look-alike of a space."""
+    if not (found := _ODD_SPACE.search(text)):
+        return ""
+    line = text.count("\n", 0, found.start()) + 1
+    name = unicodedata.name(found[0]).lower()
+    return f" {f'Line {line}' if numbered else 'It'} has a {name} (U+{ord(found[0]):04X}): type a plain space there."
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
-    """Write a whole file or nothing, making its folder. Text is written as UTF-8."""
+def write_atomically(path: Path, content: str | bytes, *, mode_of: Path | None = None) -> None:
+    """Write a whole file or nothing, making its folder. Text is written as UTF-8.
+
+    The file gets the permissions of `mode_of`, or else keeps those of the file that it replaces.
+    """
     data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
     partial = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(data)
+            with partial.open("wb") as file:
+                if (model := mode_of or path).is_file():
+                    shutil.copymode(model, partial)
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
             os.replace(partial, path)
         finally:
             partial.unlink(missing_ok=True)
@@ -99,6 +151,6 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 def did_you_mean(word: object, choices: Iterable[str]) -> str:
     """The sentence that follows the refusal of an unknown name."""
     known = sorted(choices)
-    if close := difflib.get_close_matches(str(word).lower(), known, n=1):
+    if close := difflib.get_close_matches(str(word)[:_LONGEST_NAME].lower(), known, n=1):
         return f"Did you mean {close[0]!r}?"
     return f"The choices are: {', '.join(known)}." if known else "There are none to choose from."

@@ -102,7 +102,7 @@ def test_workflow_json_is_read_in_the_forms_that_people_write(root, encoding):
         ("pyproject.toml", "[project\n", "not valid TOML.*line 1"),
         ("pyproject.toml", '[project]\ndependencies = "fastmcp"', "must be a list"),
         ("pyproject.toml", "[project]\nrequires-python = 3.11", "must be text"),
-        pytest.param("pyproject.toml", "a = " + "[" * 9999, "nested too deep", id="deep TOML"),
+        pytest.param("pyproject.toml", "a = " + "[" * 9999, "nested more than 100", id="deep TOML"),
     ],
 )
 def test_a_bad_file_is_named_with_the_cause(root, name, text, message):

@@ -85,7 +85,9 @@ def test_the_waits_double_from_retry_delay_with_jitter_up_to_a_cap(monkeypatch, 
     monkeypatch.setattr(Retrier, "_sleep", note)
     plugins, _ = failing(ProviderError("busy", retryable=True))
     failure(settings(retry_delay=5, retry_attempts=6), plugins=plugins)
-    assert all(least < wait <= least * 1.5 for wait, least in zip(waits, [5, 10, 20, 40, 60, 60], strict=True))
+    assert all(
+        least <= wait <= min(least + 2.5, 60) for wait, least in zip(waits, [5, 10, 20, 40, 60, 60], strict=True)
+    )
     assert len(re.findall(r"WARNING.*Trying again in", caplog.text)) == 5
 
 

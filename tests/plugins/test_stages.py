@@ -74,7 +74,7 @@ def test_details_that_json_cannot_hold_are_still_saved(run, tmp_path):
     report = run(odd, output=tmp_path / "out")
     summary = json.loads((tmp_path / "out/calculator/summary.json").read_text())
     assert summary["results"][0]["tools"][0]["stages"]["odd"]["status"] == "failed"
-    assert mcpflow.load(tmp_path / "out").tools[0].stages["odd"].details == {"n": "NaN", "s": "{1}"}
+    assert mcpflow.load(tmp_path / "out").tools[0].stages["odd"].details == {"n": "NaN", "s": [1]}
     assert "\x1b" not in render_console(report)
 
 

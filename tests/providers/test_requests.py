@@ -1,17 +1,16 @@
 """What each adapter sends, and what it reads from a reply."""
 
-import asyncio
 import subprocess
 import sys
 import threading
 
 import pytest
-from support.asking import QUESTION, ask, ask_many, failure, installed_plugins, using
+from support.asking import QUESTION, ask, ask_many, failure, using
 from support.model_server import KEY, Fails, Raw, Says
 
 from mcpflow.errors import ConfigError
 from mcpflow.generation.extraction import MAX_REPLY_CHARS
-from mcpflow.providers.protocol import Message, Request, ToolCall, ToolSpec
+from mcpflow.providers.protocol import Message, ToolCall, ToolSpec
 
 both_apis = pytest.mark.parametrize("provider", ["openai", "anthropic"])
 SEARCH = ToolSpec("search", "Find a note.", {"type": "object", "properties": {"q": {"type": "string"}}})
@@ -278,11 +277,6 @@ def test_what_cannot_be_adapted_is_reported(server, response, requests):
     server.respond = response
     assert response.message in str(failure(server.settings(temperature=1.5)))
     assert len(server.requests) == requests
-
-
-def test_a_built_in_provider_can_be_called_as_any_other(server):
-    provider = installed_plugins().offers("providers")["openai"].item
-    assert asyncio.run(provider.complete(Request(server.settings(), QUESTION))).text == "OK"
 
 
 def test_no_sdk_is_loaded_before_a_request_is_needed():

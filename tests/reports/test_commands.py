@@ -34,7 +34,7 @@ def test_a_report_is_written_into_the_folder_and_archived_with_its_run(results, 
 
 
 def test_the_output_can_be_a_file_that_names_the_format_a_folder_or_stdout(results, tmp_path, capsys):
-    assert mcpflow("report", results, "--format", "md", "--output", "-") == 0
+    assert mcpflow("report", results, "--format", "markdown", "--output", "-") == 0
     assert capsys.readouterr().out.startswith("# mcpflow results")
     assert mcpflow("report", results, "--output", tmp_path / "ci/out.xml") == 0
     assert ElementTree.parse(tmp_path / "ci/out.xml").getroot().get("failures") == "1"

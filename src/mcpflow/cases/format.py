@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -51,7 +51,7 @@ def parse_cases(data: Any, where: str, plugins: Plugins) -> tuple[Case, ...]:
     if not isinstance(entries, list):
         raise ConfigError(f'{where}: must hold a list of cases, {{"test_cases": [...]}}, or one case.')
     cases: list[Case] = []
-    problems: list[str] = []
+    problems: list[tuple[str, Exception]] = []
     positions: dict[str, int] = {}
     for position, entry in enumerate(entries, 1):
         try:
@@ -62,15 +62,17 @@ def parse_cases(data: Any, where: str, plugins: Plugins) -> tuple[Case, ...]:
         except FieldError as problem:
             name = entry.get("id") if isinstance(entry, dict) else None
             label = repr(name) if isinstance(name, str | int) and name != "" else f"number {position}"
-            problems.append(f"{where}: case {label}: {problem}")
+            problems.append((f"{where}: case {label}: ", problem))
     refuse_if_any(problems)
     return tuple(cases)
 
 
-def refuse_if_any(problems: list[str]) -> None:
+def refuse_if_any(problems: Sequence[tuple[str, Exception]]) -> None:
+    """Each problem comes with the words that say where it is."""
     if problems:
-        more = len(problems) - MAX_PROBLEMS_SHOWN
-        raise ConfigError("\n".join(problems[:MAX_PROBLEMS_SHOWN]) + (f"\n... and {more} more." if more > 0 else ""))
+        shown = [f"{place}{problem}" for place, problem in problems[:MAX_PROBLEMS_SHOWN]]
+        more = len(problems) - len(shown)
+        raise ConfigError("\n".join(shown) + (f"\n... and {more} more." if more else ""))
 
 
 def parse_case(entry: Any, default_id: str, plugins: Plugins) -> Case:

@@ -159,8 +159,8 @@ def _summary(rule: object) -> str:
 def _entries(value: Any) -> list[Any]:
     """A list of cases, one case, or an object that holds the list under whatever key."""
     if isinstance(value, list):
-        return value
-    if "input" in value or "expect" in value or "steps" in value:
+        return [item for item in value if isinstance(item, dict)]
+    if value.keys() & {"toolName", "input", "expect", "steps"}:
         return [value]
     return next((item for item in value.values() if isinstance(item, list)), [])
 

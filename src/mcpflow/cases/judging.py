@@ -1,9 +1,10 @@
 """Have a model decide whether an output meets a criterion."""
 
+import re
 from typing import Any
 
 from mcpflow.cases.prompts import Prompts
-from mcpflow.cases.replies import TRIES, Model, UnusableReplyError, json_values
+from mcpflow.cases.replies import TRIES, Model, UnusableReplyError, json_values, without_thinking
 from mcpflow.cases.values import as_json, as_text, clip
 from mcpflow.errors import ProviderError
 from mcpflow.providers.protocol import Message, Reply
@@ -16,6 +17,8 @@ _WORDS = {
     **dict.fromkeys(("pass", "passed", "true", "yes"), Status.PASSED),
     **dict.fromkeys(("fail", "failed", "false", "no"), Status.FAILED),
 }
+_KEYS = ("verdict", "passed", "pass", "result")
+_STATED = re.compile(rf"""[{{,]\s*["']?(?:{"|".join(_KEYS)})["']?\s*:\s*["']?({"|".join(_WORDS)})\b""")
 _FORM = 'Reply with one JSON object and nothing else: {"reason": "<one sentence>", "verdict": "<pass or fail>"}'
 
 
@@ -46,10 +49,12 @@ def _read(reply: Reply) -> StageResult:
         StageResult(_WORDS[word], as_text(value.get("reason") or "the judge gave no reason"))
         for value in json_values(reply)
         if isinstance(value, dict)
-        for key in ("verdict", "passed", "pass", "result")
+        for key in _KEYS
         if (word := as_text(value.get(key)).strip().lower()) in _WORDS
     ]
-    # Two that disagree: one may be quoted from the output under judgement, and there is no telling which.
-    if reply.truncated or len({verdict.status for verdict in verdicts}) != 1:
+    # Two that disagree: one may be quoted from the output under judgement, and there is no telling which. They are
+    # looked for in the text, because repair keeps only the last of two objects with the same keys.
+    stated = {_WORDS[word] for word in _STATED.findall(without_thinking(reply.text).lower())}
+    if reply.truncated or not verdicts or len(stated | {verdict.status for verdict in verdicts}) != 1:
         raise UnusableReplyError(f"That is not one clear verdict. {_FORM}")
     return verdicts[-1]

@@ -1,7 +1,5 @@
 """Find the JSON in a model's reply, and ask again, showing the model its error, when there is none."""
 
-import json
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -11,15 +9,12 @@ from mcpflow.generation.client import ModelClient
 from mcpflow.providers.protocol import Message, Reply, ToolSpec
 from mcpflow.redaction import Redactor
 from mcpflow.results.records import Usage
-from mcpflow.textfiles import json_nests_too_deep
+from mcpflow.textfiles import shallow
 
 T = TypeVar("T")
 
 TRIES = 3
 MAX_REPLY_CHARS = 200_000
-
-_FENCE = re.compile(r"^[ \t]*```[^\n`]*\n(.*?)(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
-_OPENING = re.compile(r"\[\s*\{|\{\s*[\"'\w]")
 
 
 class UnusableReplyError(ValueError):
@@ -33,26 +28,14 @@ def without_thinking(text: str) -> str:
 
 def json_values(reply: Reply) -> list[Any]:
     """The objects and lists in a reply, fenced or not, with their syntax repaired where need be."""
-    text = without_thinking(reply.text)[:MAX_REPLY_CHARS]
-    found = _values_in(text, repair=False) if text.startswith(("[", "{")) else []
-    return found or [value for block in _FENCE.findall(text) for value in _values_in(block)] or _values_in(text)
+    import json_repair
 
-
-def _values_in(text: str, *, repair: bool = True) -> list[Any]:
-    found: list[Any] = []
-    position = 0
-    if json_nests_too_deep(text):
-        return found
-    while opening := _OPENING.search(text, position):
-        try:
-            value, position = json.JSONDecoder().raw_decode(text, opening.start())
-        except ValueError:
-            import json_repair
-
-            mended = json_repair.loads(text[opening.start() :]) if repair else None
-            return [*found, mended] if mended and isinstance(mended, dict | list) else found if repair else []
-        found.append(value)
-    return found
+    try:
+        value = shallow(json_repair.loads(without_thinking(reply.text)[:MAX_REPLY_CHARS]))
+    except (ValueError, RecursionError):
+        return []
+    # Several values in one text come as a list of them.
+    return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, dict | list)]
 
 
 class Model:

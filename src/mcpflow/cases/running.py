@@ -125,7 +125,7 @@ class Runner:
                     steps.append(evolve(step, server=self.servers.find(step.tool, step.server).server))
                 except LookupError as problem:
                     at = f"steps[{index}]." if index < len(case.steps) - 1 else ""
-                    problems.append(f"{where}: case {case.id!r}: {at}{problem}")
+                    problems.append((f"{where}: case {case.id!r}: {at}", problem))
             resolved.append(evolve(case, steps=tuple(steps)))
         refuse_if_any(problems)
         return resolved

@@ -28,6 +28,14 @@ class Connection(Protocol):
     async def close(self, *, patient: bool = True) -> None: ...
 
 
+class UnknownNameError(LookupError):
+    """Looks for a likely name only when it is shown: that is slow, and of many problems only the first are."""
+
+    def __str__(self) -> str:
+        problem, name, choices = self.args
+        return f"{problem} {name!r}. {did_you_mean(name, choices)}"
+
+
 class Servers:
     """An async context manager. A server that does not start is the user's to fix, so it raises ConfigError."""
 
@@ -62,11 +70,11 @@ class Servers:
     def find(self, name: str, server: str = "") -> ListedTool:
         """The tool that a step means, or LookupError with a message."""
         if server and server not in self._connections:
-            raise LookupError(f"server: there is no server {server!r}. {did_you_mean(server, self._connections)}")
+            raise UnknownNameError("server: there is no server", server, self._connections)
         found = [tool for tool in self._by_name.get(name, ()) if server in ("", tool.server)]
         if not found:
             offered = {tool.name for tool in self.tools if server in ("", tool.server)}
-            raise LookupError(f"toolName: unknown tool {name!r}. {did_you_mean(name, offered)}")
+            raise UnknownNameError("toolName: unknown tool", name, offered)
         if len(owners := dict.fromkeys(tool.server for tool in found)) > 1:
             raise LookupError(f'toolName: {" and ".join(owners)} each have {name!r}. Add "server": "NAME" to the case.')
         return found[0]

@@ -4,11 +4,12 @@ import ast
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.util import decode_source
 from pathlib import Path
 
 from mcpflow.cases.targets import Command, Dataset, Server
 from mcpflow.errors import ConfigError
-from mcpflow.textfiles import read_text
+from mcpflow.textfiles import read_bytes
 
 MAX_SOURCE_CHARS = 8000
 MAX_FILES = 100
@@ -45,7 +46,7 @@ class Sources:
 
     def _read(self, path: Path) -> None:
         with suppress(ConfigError, SyntaxError, ValueError, RecursionError):  # the source is a help, not a need
-            self._texts[path] = read_text(path)
+            self._texts[path] = decode_source(read_bytes(path))
             if path.suffix == ".py":
                 self._trees[path] = ast.parse(self._texts[path])
 

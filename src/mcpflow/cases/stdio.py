@@ -6,7 +6,6 @@ children outlive it.
 
 import asyncio
 import contextlib
-import json
 import math
 import os
 import shutil
@@ -24,7 +23,7 @@ from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
 from mcpflow.cases.targets import Command
-from mcpflow.textfiles import MAX_NESTING, json_nests_too_deep
+from mcpflow.textfiles import NestingError, loads
 
 MAX_LINE_BYTES = 64 * 2**20
 MAX_LOG_BYTES = 2**16
@@ -49,6 +48,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
         self._sender, self.messages = anyio.create_memory_object_stream[SessionMessage | Exception](math.inf)
         self._pending = bytearray()
         self._transport: Any = None
+        self._given_up = False
         self.exited = asyncio.Event()
         self.ending = ""
         """How it ended, such as "the server exited with status 3"."""
@@ -60,6 +60,8 @@ class ServerProcess(asyncio.SubprocessProtocol):
         self._transport = transport
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if self._given_up:  # the rest of a line that was too long is no stray print
+            return
         self._pending += data
         if b"\n" in data:
             *lines, self._pending = self._pending.split(b"\n")
@@ -95,13 +97,13 @@ class ServerProcess(asyncio.SubprocessProtocol):
         return self.exited.is_set()
 
     def _receive(self, line: str) -> None:
-        if line.count("{") + line.count("[") > MAX_NESTING and json_nests_too_deep(line):
-            self._give_up(f"the server wrote JSON that is nested more than {MAX_NESTING} levels deep")
-            return
         for start in dict.fromkeys((0, line.find('{"jsonrpc"'), line.find("{"))):
             try:
                 # Not pydantic's own parser, which refuses the half surrogate pairs that JavaScript can write.
-                message = jsonrpc_message_adapter.validate_python(json.loads(line[max(start, 0) :]), by_name=False)
+                message = jsonrpc_message_adapter.validate_python(loads(line[max(start, 0) :]), by_name=False)
+            except NestingError as problem:
+                self._give_up(f"the server wrote JSON that is {problem}")
+                return
             except ValueError:
                 continue
             if start > 0:
@@ -113,7 +115,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
         self._note_stray(line)
 
     def _give_up(self, reason: str) -> None:
-        self.ending = reason
+        self.ending, self._given_up = reason, True
         self.signal(hard=True)
 
     def _note_stray(self, text: str) -> None:

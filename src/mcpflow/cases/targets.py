@@ -15,11 +15,11 @@ from attrs import Factory, evolve, field, frozen
 from mcpflow.datasets.records import Project
 from mcpflow.errors import ConfigError, DatasetError
 from mcpflow.redaction import Redactor
-from mcpflow.textfiles import did_you_mean, read_json, read_text
+from mcpflow.textfiles import did_you_mean, read_bytes, read_json
+from mcpflow.variables import expand
 
 ServerSource = str | os.PathLike[str] | Mapping[str, Any]
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^{}]*))?\}")
 _SECRET_NAME = re.compile(r"key|token|secret|pass|pwd|auth|credential|cookie", re.IGNORECASE)
 _ORDINARY = {"PATH", "PYTHONPATH", "NODE_PATH", "NODE_ENV", "HOME", "LANG", "LC_ALL", "TZ", "ACCEPT", "CONTENT-TYPE"}
 _SHORTEST_NAMED_SECRET = 4
@@ -105,10 +105,10 @@ def read_target(source: ServerSource, names: Sequence[str] = ()) -> Target:
 
 
 def _script_command(path: Path) -> tuple[str, ...]:
-    source, script = read_text(path), str(path.absolute())
+    source, script = read_bytes(path), str(path.absolute())
     if path.suffix != ".py":
         return ("node", script)
-    if "FastMCP(" in source and not re.search(r"__main__|\.run\w*\(", source):  # it defines a server but starts none
+    if b"FastMCP(" in source and not re.search(rb"__main__|\.run\w*\(", source):  # it defines a server but starts none
         return (sys.executable, "-m", "fastmcp.cli", "run", script, "--no-banner")
     return (sys.executable, script)
 
@@ -251,15 +251,7 @@ class _Entry:
         if not isinstance(value, str) or "\0" in value:
             raise ConfigError(f"{self._where}: {key} must be text.")
 
-        def expand(match: re.Match[str]) -> str:
-            found = os.environ.get(match[1], match[2])
-            if found is None:
-                raise ConfigError(f"{self._where}: {key} uses {match[0]}, which is not set. Set that variable.")
-            if _SECRET_NAME.search(match[1]):
-                self._keep_secret(match[1], found)
-            return found
-
-        return _VARIABLE.sub(expand, value)
+        return expand(value, f"{self._where}: {key}", self._keep_secret)
 
     def _keep_secret(self, name: str, value: str) -> None:
         """A short value such as `debug` is masked only under a telling name, or ordinary text would be mangled."""

@@ -5,17 +5,15 @@ import math
 from collections.abc import Iterator
 from typing import Any, Final
 
-from mcpflow.textfiles import json_nests_too_deep
+from mcpflow.textfiles import loads
 
 ABSENT: Final[Any] = object()
 
 
 def parsed(text: str) -> Any:
     """The JSON value that the text holds, or `ABSENT`."""
-    if json_nests_too_deep(text):
-        return ABSENT
     try:
-        return json.loads(text, parse_constant=_refuse)
+        return loads(text, parse_constant=_refuse)
     except ValueError:
         return ABSENT
 

@@ -16,12 +16,11 @@ from mcpflow.reports.terminal import one_line
 from mcpflow.results import storage
 from mcpflow.textfiles import write_atomically
 
-Format = Literal["html", "markdown", "md", "junit"]
+Format = Literal["html", "markdown", "junit"]
 
 _FORMATS = {
     "html": (render_html, "report.html"),
     "markdown": (render_markdown, "report.md"),
-    "md": (render_markdown, "report.md"),
     "junit": (render_junit, "junit.xml"),
 }
 _SUFFIXES = {".md": "markdown", ".markdown": "markdown", ".xml": "junit"}

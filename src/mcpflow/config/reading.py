@@ -1,10 +1,10 @@
 """Turn YAML and keyword arguments into settings, with no silent coercion."""
 
 import os
-import re
 import sys
 import types
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -12,13 +12,13 @@ import attrs
 
 from mcpflow.config.settings import Config, LLMConfig
 from mcpflow.errors import ConfigError
-from mcpflow.textfiles import MAX_NESTING, did_you_mean, read_text
+from mcpflow.textfiles import did_you_mean, odd_space, read_bytes
+from mcpflow.variables import expand
 
 S = TypeVar("S")
 
 MAX_CONFIG_BYTES = 2**20
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _KINDS: dict[type, str] = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
 
 
@@ -26,13 +26,19 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
     """Read a configuration file. With no path, the defaults."""
     if path is None:
         return Config()
+    from mcpflow.config.parsing import parse_yaml
+
     path = Path(path)
-    data = _parse_yaml(read_text(path, limit=MAX_CONFIG_BYTES), path)
+    data = read_bytes(path, limit=MAX_CONFIG_BYTES)
+    hint = odd_space(data.decode(errors="replace"))
     try:
-        config = _update(Config(), {} if data is None else data, "", expand=True)
+        values = parse_yaml(data, path)
     except ConfigError as problem:
-        raise ConfigError(f"{path}: {problem}") from None
-    return _beside(config, path.parent)
+        raise ConfigError(f"{problem}{hint}") from None
+    try:
+        return _beside(_update(Config(), {} if values is None else values, "", from_file=True), path.parent)
+    except ConfigError as problem:
+        raise ConfigError(f"{path}: {problem}{hint}") from None
 
 
 def override(
@@ -60,37 +66,7 @@ def _beside(config: Config, folder: Path) -> Config:
     return attrs.evolve(config, prompts=tuple(prompts))
 
 
-def _parse_yaml(text: str, path: Path) -> Any:
-    import yaml
-
-    class Loader(yaml.SafeLoader):
-        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-            seen = set()
-            for key, _ in node.value:
-                if isinstance(key, yaml.ScalarNode):
-                    if key.value in seen:
-                        raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is set twice", key.start_mark)
-                    seen.add(key.value)
-            return super().construct_mapping(node, deep)
-
-    try:
-        depth = 0
-        for event in yaml.parse(text, Loader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_NESTING:
-                raise ConfigError(f"{path}: nested more than {MAX_NESTING} levels deep. Flatten it.")
-        return yaml.load(text, Loader)
-    except yaml.MarkedYAMLError as problem:
-        # PyYAML's own message quotes the line, which may hold a key.
-        line = f", line {problem.problem_mark.line + 1}" if problem.problem_mark else ""
-        raise ConfigError(
-            f"{path}{line}: not valid YAML ({problem.problem}). Fix the line; indent with spaces, not tabs."
-        ) from None
-    except (yaml.YAMLError, ValueError) as problem:
-        raise ConfigError(f"{path}: not valid YAML ({str(problem).splitlines()[0]}). Fix the file.") from None
-
-
-def _update(settings: S, values: object, prefix: str, *, expand: bool = False) -> S:
+def _update(settings: S, values: object, prefix: str, *, from_file: bool = False) -> S:
     cls: Any = type(settings)
     if not isinstance(values, Mapping):
         raise ConfigError(f"{prefix.rstrip('.') or 'the file'} must hold `key: value` pairs, not {_kind(values)}.")
@@ -102,9 +78,9 @@ def _update(settings: S, values: object, prefix: str, *, expand: bool = False) -
         kind: Any = fields[key].type
         if attrs.has(kind):
             section = {} if value is None else value
-            changes[key] = _update(getattr(settings, key), section, f"{prefix}{key}.", expand=expand)
+            changes[key] = _update(getattr(settings, key), section, f"{prefix}{key}.", from_file=from_file)
         else:
-            changes[key] = _convert(value, kind, prefix + key, expand)
+            changes[key] = _convert(value, kind, prefix + key, from_file)
             _check(changes[key], fields[key], prefix + key)
     if cls is LLMConfig and changes.keys() & {"provider", "model_name"}:
         changes["names_provider"] = True
@@ -121,15 +97,17 @@ def _suggest(key: object, fields: Mapping[str, Any]) -> str:
     return did_you_mean(key, fields)
 
 
-def _convert(value: Any, kind: Any, key: str, expand: bool) -> Any:
+def _convert(value: Any, kind: Any, key: str, from_file: bool) -> Any:
     if get_origin(kind) in (types.UnionType, Union):
-        return None if value is None else _convert(value, get_args(kind)[0], key, expand)
+        return None if value is None else _convert(value, get_args(kind)[0], key, from_file)
     if get_origin(kind) is tuple:
         if not isinstance(value, list | tuple):
             raise ConfigError(f"{key} must be a list, not {_kind(value)}. Put its values in square brackets.")
-        return tuple(_convert(item, get_args(kind)[0], key, expand) for item in value)
-    if expand and isinstance(value, str) and key != "domain_notes":
-        value = _VARIABLE.sub(lambda match: _variable(match, key), value)
+        return tuple(_convert(item, get_args(kind)[0], key, from_file) for item in value)
+    if from_file and isinstance(value, str) and key != "domain_notes":
+        # A key that is not set is reported when a model is asked: judging saved replies needs none.
+        with suppress(ConfigError) if key.endswith("api_key") else nullcontext():
+            value = expand(value.strip(), key)
     if get_origin(kind) is Literal:
         return _choose(value, get_args(kind), key)
     if kind is Path and isinstance(value, str | os.PathLike) and os.fspath(value) and "\0" not in os.fspath(value):
@@ -152,14 +130,6 @@ def _choose(value: Any, choices: tuple[str, ...], key: str) -> str:
         shown = repr(value) if isinstance(value, str) else _kind(value)
         raise ConfigError(f"{key} cannot be {shown}. The choices are: {', '.join(choices)}.")
     return value
-
-
-def _variable(match: re.Match[str], key: str) -> str:
-    if match[1] in os.environ:
-        return os.environ[match[1]]
-    if key.endswith("api_key"):
-        return match[0]  # reported when a model is asked: judging saved replies needs no key
-    raise ConfigError(f"{key} uses {match[0]}, which is not set. Set that environment variable.")
 
 
 def _check(value: Any, field: "attrs.Attribute[Any]", key: str) -> None:

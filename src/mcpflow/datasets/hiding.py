@@ -10,7 +10,7 @@ from mcpflow.datasets.modules import read_module
 from mcpflow.datasets.records import PYPROJECT, RUNNER, SERVER, WORKFLOW, Project, Tool
 from mcpflow.datasets.support import supporting_files
 from mcpflow.errors import DatasetError
-from mcpflow.textfiles import read_text
+from mcpflow.textfiles import read_json_text, read_text
 
 MAX_SUPPORT_CHARS = 24_000
 """For all the modules that a tool's module imports. Those that do not fit are cut down to outlines, or left out."""
@@ -63,7 +63,8 @@ def visible_text(project: Project, tool: Tool, tools: Sequence[Tool]) -> str:
 
 def shown_file(project: Project, path: str, tools: Sequence[Tool]) -> ShownFile:
     if not path.endswith(".py"):
-        return ShownFile(path, _PASSWORD_IN_URL.sub("", read_text(project.root / path, DatasetError)))
+        read = read_json_text if path == WORKFLOW else read_text
+        return ShownFile(path, _PASSWORD_IN_URL.sub("", read(project.root / path, DatasetError)))
     module = read_module(project, path)
     functions = {module.find(tool.source).function for tool in tools if tool.source.path == path}
     return ShownFile(path, module.code.edited(_hiding(module.code, function) for function in functions))

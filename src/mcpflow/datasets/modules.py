@@ -6,6 +6,7 @@ import tokenize
 from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
+from importlib.util import decode_source
 
 from attrs import frozen
 
@@ -107,3 +108,11 @@ def read_module(project: Project, path: str) -> Module:
 @lru_cache(maxsize=64)
 def _module(path: str, data: bytes) -> Module:
     return Module(path, data)
+
+
+def python_text(data: bytes) -> str:
+    """A Python file's text. Empty where Python cannot decode it either, since such a file never runs."""
+    try:
+        return decode_source(data)
+    except (SyntaxError, UnicodeError):
+        return ""

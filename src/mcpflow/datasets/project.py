@@ -9,7 +9,7 @@ from mcpflow.datasets.files import list_contents
 from mcpflow.datasets.records import PYPROJECT, RUNNER, SERVER, WORKFLOW, Project
 from mcpflow.datasets.workflow import read_workflow
 from mcpflow.errors import DatasetError
-from mcpflow.textfiles import MAX_FILE_BYTES, read_text
+from mcpflow.textfiles import MAX_FILE_BYTES, NestingError, odd_space, read_text, shallow
 
 _REQUIRED = {
     WORKFLOW: "names the workflow and describes its steps",
@@ -48,12 +48,13 @@ def load_project(root: Path, dataset: str) -> Project:
 
 def read_pyproject(path: Path) -> dict[str, Any]:
     """The parsed file, with the parts that decide the environment checked for their types."""
+    text = read_text(path, DatasetError)
     try:
-        document = tomllib.loads(read_text(path, DatasetError))
+        document: dict[str, Any] = shallow(tomllib.loads(text))
+    except (NestingError, RecursionError):
+        raise DatasetError(f"{path}: {NestingError()}. Flatten it.") from None
     except ValueError as problem:
-        raise DatasetError(f"{path}: not valid TOML: {problem}. Fix the syntax.") from None
-    except RecursionError:
-        raise DatasetError(f"{path}: nested too deep to read. Flatten it.") from None
+        raise DatasetError(f"{path}: not valid TOML: {problem}. Fix the syntax.{odd_space(text)}") from None
     table = document.get("project", {})
     if not isinstance(table, dict):
         raise DatasetError(f"{path}: `project` must be a table. Write [project] on a line of its own.")

@@ -18,7 +18,7 @@ from mcpflow.errors import DatasetError, ExecutionError
 from mcpflow.execution.interpreters import Interpreter, describe
 from mcpflow.execution.requirements import HELPERS, OLDEST_PYTHON, Requirements, read_requirements
 from mcpflow.locations import cache_dir
-from mcpflow.textfiles import write_atomically
+from mcpflow.textfiles import loads, write_atomically
 
 logger = logging.getLogger(__name__)
 
@@ -65,13 +65,11 @@ class Environments:
 
         home.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(home / "lock")
-        while not self._closed:
-            try:
-                with lock.acquire(timeout=0.2):
-                    return _finished(home) or self._build(requirements, home)
-            except filelock.Timeout:
-                continue
-        raise ExecutionError(CLOSED)
+        try:
+            with lock.acquire(cancel_check=lambda: self._closed):
+                return _finished(home) or self._build(requirements, home)
+        except filelock.Timeout:
+            raise ExecutionError(CLOSED) from None
 
     def _build(self, requirements: Requirements, home: Path) -> Interpreter:
         logger.info("Building the environment of %s. Later runs reuse it.", requirements.root)
@@ -138,7 +136,7 @@ class Environments:
         import uv
 
         variables = {name: value for name, value in os.environ.items() if name not in _OVERRULED}
-        variables |= {"UV_PROJECT_ENVIRONMENT": str(environment), "PATH": _path_with_pyenv()}
+        variables["UV_PROJECT_ENVIRONMENT"] = str(environment)
         with self._lock:
             if self._closed:
                 raise ExecutionError(CLOSED)
@@ -168,16 +166,9 @@ class Environments:
 
 def _finished(home: Path) -> Interpreter | None:
     try:
-        interpreter = Interpreter(**json.loads((home / "ready.json").read_bytes()))
+        interpreter = Interpreter(**loads((home / "ready.json").read_bytes()))
     except (OSError, ValueError, TypeError):
         return None
     # The cache may have been moved, or the Python under it removed.
     is_whole = Path(interpreter.python).is_relative_to(home) and os.path.exists(interpreter.python)
     return interpreter if is_whole else None
-
-
-def _path_with_pyenv() -> str:
-    """pyenv's shims are slow and start only the selected version, so uv is shown the versions in their place."""
-    pyenv = Path(os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"))
-    folders = [folder for folder in os.get_exec_path() if Path(folder) != pyenv / "shims"]
-    return os.pathsep.join([*folders, *sorted(map(str, pyenv.glob("versions/3.1[0-9]*/bin")), reverse=True)])

@@ -14,12 +14,13 @@ from packaging.utils import canonicalize_name
 
 from mcpflow.datasets.records import Project
 from mcpflow.errors import DatasetError
-from mcpflow.textfiles import read_text
+from mcpflow.textfiles import read_bytes
 
 HELPERS = ("pytest", "pytest-asyncio", "time-machine")
 """Added to every environment, for the project's tests and for setting the clock."""
 
 OLDEST_PYTHON = ">=3.10"
+MAX_LOCK_BYTES = 100 * 2**20
 _LOCATIONS = ("path", "workspace")
 
 
@@ -43,7 +44,7 @@ def read_requirements(project: Project) -> Requirements:
     listed_apart = "dependencies" not in table and "requirements.txt" in project.files
     dependencies = sorted({_normalised(line, project) for line in table.get("dependencies", ())})
     files = {
-        name: read_text(project.root / name, DatasetError, limit=100 * 2**20)
+        name: read_bytes(project.root / name, DatasetError, limit=MAX_LOCK_BYTES)
         for name in ("uv.lock", "uv.toml", *(["requirements.txt"] if listed_apart else []))
         if (project.root / name).is_file()
     }

@@ -1,13 +1,12 @@
 """Read replies that were made elsewhere: JSON Lines of `dataset`, `tool` and `reply`."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from attrs import frozen
 
 from mcpflow.errors import ConfigError
-from mcpflow.textfiles import json_nests_too_deep, parse_json, read_text
+from mcpflow.textfiles import loads, parse_json, read_json_text
 
 MAX_REPLIES_BYTES = 256 * 2**20
 
@@ -28,7 +27,7 @@ class SavedReply:
 
 
 def read_replies(path: Path) -> tuple[SavedReply, ...]:
-    text = read_text(path, limit=MAX_REPLIES_BYTES)
+    text = read_json_text(path, limit=MAX_REPLIES_BYTES)
     replies: list[SavedReply] = []
     numbered: dict[tuple[str, str | None, str, int], int] = {}
     # Not splitlines(): JSON text may hold U+2028 and its like unescaped.
@@ -55,7 +54,7 @@ def read_replies(path: Path) -> tuple[SavedReply, ...]:
 
 def _is_json(text: str) -> bool:
     try:
-        return not json_nests_too_deep(text) and isinstance(json.loads(text), list | dict)
+        return isinstance(loads(text), list | dict)
     except ValueError:
         return False
 

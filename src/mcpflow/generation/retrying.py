@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import copy
 import logging
-import random
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -107,9 +106,9 @@ class Retrier:
         return final
 
     def _wait(self, state: tenacity.RetryCallState) -> float:
-        delay = tenacity.wait_exponential(multiplier=self._settings.retry_delay, max=MAX_BACK_OFF)(state)
-        at_least = max(delay, _error_of(state).retry_after or 0.0)
-        return at_least + random.uniform(0, delay / 2)
+        delay = self._settings.retry_delay
+        back_off = tenacity.wait_exponential_jitter(multiplier=delay, max=MAX_BACK_OFF, jitter=delay / 2)
+        return max(back_off(state), _error_of(state).retry_after or 0.0)
 
     async def _sleep(self, seconds: float) -> None:
         with contextlib.suppress(TimeoutError):

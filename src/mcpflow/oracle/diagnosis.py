@@ -7,6 +7,7 @@ the dataset's own trouble: no verdict on a candidate comes from them.
 
 import re
 
+from mcpflow.datasets.modules import python_text
 from mcpflow.datasets.records import Project
 from mcpflow.execution.records import Call, Outcome
 from mcpflow.execution.runtime import Runtime
@@ -100,4 +101,4 @@ def _withheld_variables(sources: str, runtime: Runtime) -> list[str]:
 
 def _python_text(project: Project) -> str:
     files = [project.root / path for path in project.files if path.endswith(".py")]
-    return "\n".join(file.read_text(encoding="utf-8", errors="replace") for file in files)
+    return "\n".join(python_text(file.read_bytes()) for file in files)

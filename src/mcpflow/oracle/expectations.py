@@ -85,7 +85,7 @@ def _cached(original: Original) -> Expectations:
     if sandbox.env or sandbox.network:
         return _prepare(original)
     path = cache_dir("oracle") / f"{_key(original)}.json"
-    with suppress(OSError, ValueError, TypeError, BaseValidationError):
+    with suppress(OSError, ValueError, TypeError, RecursionError, BaseValidationError):
         kept = _converter().loads(path.read_bytes(), Expectations)
         if kept.day in (None, noon_today()):
             return kept

@@ -4,10 +4,10 @@ import ast
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from importlib.util import decode_source
 
 from attrs import frozen
 
-from mcpflow.datasets.code import unix_lines
 from mcpflow.datasets.lexing import lex
 from mcpflow.oracle.guest.mutants import called_name
 from mcpflow.oracle.originals import Original
@@ -133,7 +133,7 @@ def _fragments(original: Original) -> Iterator[tuple[str, ...]]:
 
 def _lexed_fragments(original: Original) -> Iterator[tuple[str, ...]]:
     """The same, less exactly, for a function that only a newer Python can parse."""
-    lines = unix_lines(original.source.decode("utf-8-sig", "replace")).split("\n")
+    lines = decode_source(original.source).split("\n")
     function = original.function
     text = "\n".join(lines[function.body[ast.get_docstring(function) is not None].lineno - 1 : function.end_lineno])
     for string in lex(text).strings:

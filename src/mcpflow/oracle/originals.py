@@ -4,9 +4,11 @@ import ast
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from importlib.util import decode_source
 
-from mcpflow.datasets.code import PARSING, Function, parse, unix_lines
+from mcpflow.datasets.code import PARSING, Function, parse
 from mcpflow.datasets.hiding import metadata, visible_text
+from mcpflow.datasets.modules import python_text
 from mcpflow.datasets.records import RUNNER, WORKFLOW, Tool
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.dataset_cases import CASES
@@ -52,7 +54,7 @@ class Original:
         tree = syntax_tree(self.source)
         self.parsed = tree is not None
         """False if `module` has its f-strings as lists of their fields, and so cannot be written out again."""
-        readable = None if tree else parse(unix_lines(self.source.decode("utf-8-sig", "replace")))
+        readable = None if tree else parse(decode_source(self.source))
         self.module: ast.Module = tree or (readable.tree if readable else ast.Module([], []))
         self.function: Function = find_function(self.module, tool.source.function, tool.source.first_line)
 
@@ -82,7 +84,7 @@ class Original:
 
     @cached_property
     def code(self) -> str:
-        return "\n".join(source.decode(errors="replace") for source in server_sources(self.baseline).values())
+        return "\n".join(map(python_text, server_sources(self.baseline).values()))
 
     @cached_property
     def everything(self) -> str:

@@ -9,7 +9,7 @@ from attrs import Factory, frozen
 from mcpflow.execution.records import Call
 from mcpflow.oracle.acceptance import one_line
 from mcpflow.oracle.guest.links import Bindings, find_links
-from mcpflow.textfiles import json_nests_too_deep
+from mcpflow.textfiles import loads
 
 Origin = Literal["workflow", "case", "generated", "follow-up"]
 
@@ -65,7 +65,7 @@ def _block_value(block: Any) -> Any:
 
 def json_or_text(text: str) -> Any:
     try:
-        return text if json_nests_too_deep(text) else json.loads(text)
+        return loads(text)
     except ValueError:
         return text
 

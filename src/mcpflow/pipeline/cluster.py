@@ -2,10 +2,10 @@
 
 import io
 import shutil
+import tarfile
 import tempfile
 import threading
 import uuid
-import zipfile
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
@@ -109,9 +109,9 @@ class _Sealed:
 
 def _pack(project: Project) -> bytes:
     parcel = io.BytesIO()
-    with zipfile.ZipFile(parcel, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+    with tarfile.open(fileobj=parcel, mode="w:gz", dereference=True) as archive:
         for path in project.files:
-            archive.write(project.root / path, path)
+            archive.add(project.root / path, path)
     return parcel.getvalue()
 
 
@@ -120,9 +120,8 @@ def _unpack(parcel: bytes, digest: str) -> Path:
     if not root.is_dir():
         root.parent.mkdir(parents=True, exist_ok=True)
         partial = Path(tempfile.mkdtemp(dir=root.parent))
-        with zipfile.ZipFile(io.BytesIO(parcel)) as archive:
-            for entry in archive.infolist():
-                Path(archive.extract(entry, partial)).chmod(entry.external_attr >> 16 & 0o777)
+        with tarfile.open(fileobj=io.BytesIO(parcel)) as archive:
+            archive.extractall(partial, filter="data")
         try:
             partial.rename(root)
         except OSError:  # another worker on this machine was quicker

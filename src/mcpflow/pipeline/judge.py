@@ -12,6 +12,7 @@ from typing import Any, Self
 from attrs import evolve, frozen
 
 from mcpflow.config import Config
+from mcpflow.datasets.modules import python_text
 from mcpflow.datasets.records import Project, Tool
 from mcpflow.datasets.splicing import SpliceError, original_source, splice
 from mcpflow.errors import MCPFlowError
@@ -22,6 +23,7 @@ from mcpflow.oracle.baseline import Baseline, Memo, record_baseline
 from mcpflow.pipeline.plan import Plan, PlannedStage, plan_stages
 from mcpflow.plugins import Plugins
 from mcpflow.redaction import Redactor
+from mcpflow.results import strict_json
 from mcpflow.results.records import StageResult, Status, ToolResult
 from mcpflow.stages.candidate import Candidate, WorkflowCandidate
 
@@ -171,7 +173,7 @@ def our_trouble(problem: BaseException, plugin: str | None = None) -> str:
 
 def _storable(result: StageResult, redactor: Redactor) -> StageResult:
     """The result with its secrets masked, and with nothing in it that strict JSON cannot hold."""
-    details = json.loads(json.dumps(dict(result.details), default=repr, skipkeys=True), parse_constant=str)
+    details = strict_json.plain(dict(result.details))
     texts = {
         name: redactor.text(str(getattr(result, name) or "")) for name in ("message", "feedback", "stdout", "stderr")
     }
@@ -183,9 +185,7 @@ def _modules(baseline: Baseline, tools: Sequence[ToolResult]) -> dict[str, str]:
     if all("syntax" in tool.stages and tool.stages["syntax"].status is Status.PASSED for tool in tools):
         with suppress(SpliceError):
             changes = splice(baseline.project, [(baseline.tools[tool.name], tool.code) for tool in tools])
-            return {
-                path: baseline.runtime.redactor.text(data.decode(errors="replace")) for path, data in changes.items()
-            }
+            return {path: baseline.runtime.redactor.text(python_text(data)) for path, data in changes.items()}
     return {}
 
 

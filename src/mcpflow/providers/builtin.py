@@ -6,11 +6,10 @@ from mcpflow.providers.azure import AzureConnection
 from mcpflow.providers.connection import BuiltInProvider
 from mcpflow.providers.hf import HFConnection
 from mcpflow.providers.openai import OpenAIConnection
-from mcpflow.providers.protocol import Provider
 
 
 @hookimpl
-def mcpflow_providers() -> list[Provider]:
+def mcpflow_providers() -> list[BuiltInProvider]:
     return [
         BuiltInProvider("openai", OpenAIConnection),
         BuiltInProvider("azure", AzureConnection),

@@ -37,15 +37,7 @@ class Connection(ABC):
 
 @frozen
 class BuiltInProvider:
-    """A provider whose connection a run keeps open. `complete` serves callers that send a single request."""
+    """A provider whose connection a run keeps open."""
 
     name: str
     connect: Callable[[LLMConfig], Connection]
-
-    async def complete(self, request: Request) -> Reply:
-        connection = self.connect(request.settings)
-        try:
-            await connection.open()
-            return await connection.complete(request)
-        finally:
-            await connection.close()

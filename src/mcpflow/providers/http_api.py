@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-import json
 import logging
 import os
 from abc import abstractmethod
@@ -22,7 +21,7 @@ from mcpflow.providers.protocol import Reply, Request
 from mcpflow.providers.threads import load_in_thread
 from mcpflow.providers.tool_names import ToolNames
 from mcpflow.redaction import Redactor
-from mcpflow.textfiles import json_nests_too_deep
+from mcpflow.textfiles import loads
 
 logger = logging.getLogger("mcpflow")
 
@@ -136,10 +135,9 @@ class HTTPConnection(Connection):
 
     async def _exchange(self, request: Request, tuning: dict[str, Any]) -> Reply:
         text, headers = await self._download(request, tuning)
-        body = None
         try:
-            body = None if json_nests_too_deep(text) else json.loads(text)
-            if body.get("error"):  # type: ignore[union-attr]
+            body = loads(text)
+            if body.get("error"):
                 raise _ErrorReply(Failure.read(200, body, headers))
             return self.read(body)
         except (ValueError, LookupError, TypeError, AttributeError):

@@ -11,7 +11,7 @@ from mcpflow.providers.address import Address
 from mcpflow.providers.http_api import NO_KEY, HTTPConnection, count, find_address
 from mcpflow.providers.keys import find_key, missing_key
 from mcpflow.providers.protocol import Message, Reply, Request, ToolCall, ToolSpec
-from mcpflow.textfiles import json_nests_too_deep
+from mcpflow.textfiles import loads
 
 _SERVICE = Address.parse("https://api.openai.com/v1")
 
@@ -101,7 +101,7 @@ def _call(call: Any, index: int) -> ToolCall:
     arguments = function.get("arguments") or {}
     if isinstance(arguments, str):
         try:
-            arguments = None if json_nests_too_deep(arguments) else json.loads(arguments)
+            arguments = loads(arguments)
         except ValueError:
             arguments = None
     return ToolCall(

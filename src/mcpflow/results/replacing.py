@@ -18,7 +18,7 @@ import filelock
 from mcpflow.errors import StorageError
 from mcpflow.results.layout import ARCHIVE, OVERALL_SUMMARY, File
 from mcpflow.results.names import Folder
-from mcpflow.textfiles import write_atomically
+from mcpflow.textfiles import loads, write_atomically
 
 MANIFEST = ".mcpflow-files.json"
 """Lists the files of the run. Every other file in the folder is the user's."""
@@ -114,7 +114,7 @@ class ResultsFolder:
 
 def _listed_files(root: Path) -> list[str]:
     with suppress(FileNotFoundError, ValueError):
-        listed = json.loads((root / MANIFEST).read_bytes())
+        listed = loads((root / MANIFEST).read_bytes())
         if isinstance(listed, list):
             return [OVERALL_SUMMARY, *filter(stays_inside, listed)]
     if not (root / OVERALL_SUMMARY).is_file():
@@ -140,7 +140,7 @@ def _write(folder: Path, path: PurePosixPath, text: str) -> str:
 def _follow_journal(root: Path) -> None:
     """Make the renames that are still to do. It is safe to stop this anywhere and to start it again."""
     try:
-        journal = json.loads((root / _JOURNAL).read_bytes())
+        journal = loads((root / _JOURNAL).read_bytes())
         archive, old, new = journal["archive"], journal["old"], journal["new"]
         if not all(map(stays_inside, [archive, *old, *new])):
             raise ValueError("a path leads out of the folder")

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from typing import Any
 
 _MAX_DEPTH = 150
 _MAX_INTEGER_BITS = 14_000  # Python refuses to convert more than 4,300 digits
@@ -10,12 +11,16 @@ _MAX_INTEGER_BITS = 14_000  # Python refuses to convert more than 4,300 digits
 
 def dumps(value: object, *, indent: int | None = 2, ascii_only: bool = False) -> str:
     """JSON text that is safe to encode as UTF-8: a lone surrogate becomes its escape, and so loads as it was."""
-    text = json.dumps(_plain(value, set()), indent=indent, ensure_ascii=ascii_only, allow_nan=False)
+    text = json.dumps(plain(value), indent=indent, ensure_ascii=ascii_only, allow_nan=False)
     return text.encode("utf-8", "backslashreplace").decode()
 
 
-def _plain(value: object, enclosing: set[int]) -> object:
+def plain(value: object) -> Any:
     """The value with everything that JSON cannot hold, such as NaN or a path, turned into text."""
+    return _plain(value, set())
+
+
+def _plain(value: object, enclosing: set[int]) -> object:
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, int):

@@ -1,0 +1,24 @@
+"""Expand `${NAME}`, `${env:NAME}` and `${NAME:-default}` in the settings that users write."""
+
+import os
+import re
+from collections.abc import Callable
+
+from mcpflow.errors import ConfigError
+
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^{}]*))?\}")
+
+
+def expand(text: str, where: str, note: Callable[[str, str], None] | None = None) -> str:
+    """`where` names the setting in a message. `note` is told the name and the value of each variable."""
+
+    def value_of(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        value = os.environ.get(name) if default is None else os.environ.get(name) or default
+        if value is None:
+            raise ConfigError(f"{where} uses {match[0]}, which is not set. Set that environment variable.")
+        if note:
+            note(name, value)
+        return value
+
+    return _VARIABLE.sub(value_of, text)
