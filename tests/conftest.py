@@ -62,6 +62,7 @@ def warm(executors, monkeypatch):
         key += (config.save_intermediate_results,)
         if key not in executors:
             executors[key] = Executor(config)
-        return SimpleNamespace(runtime=executors[key].runtime, close=lambda: None)
+        kept = executors[key]
+        return SimpleNamespace(runtime=kept.runtime, require_containment=kept.require_containment, close=lambda: None)
 
     monkeypatch.setattr("mcpflow.pipeline.judge.Executor", shared)

@@ -35,6 +35,7 @@ class Evaluator:
         replies: A JSON Lines file of replies to judge, in place of asking a model.
         output: A folder to write the results to. Without one, nothing is written.
         prompt: A prompt variant or template file, or several.
+        tools: The tools to regenerate, by name or by a pattern such as `git_*`. By default, all.
         plugins: Modules or objects with `@mcpflow.hookimpl` functions, besides the installed plugins.
         config: A `config.yaml`. Every other argument overrides it.
         **settings: Any key of `config.yaml`, such as `samples=5`, `jobs=2`, `stages=["syntax"]`,
@@ -50,26 +51,31 @@ class Evaluator:
         replies: AnyPath | None = None,
         output: AnyPath | None = None,
         prompt: AnyPath | Sequence[AnyPath] | None = None,
+        tools: str | Sequence[str] | None = None,
         plugins: Iterable[object] = (),
         config: AnyPath | None = None,
         **settings: Any,
     ) -> None:
         from mcpflow.pipeline.lease import Lease
         from mcpflow.pipeline.plan import plan_stages
+        from mcpflow.results.outputs import on_failure
+        from mcpflow.results.storage import retire
 
-        if model and replies:
-            raise ConfigError("Give a model to ask or a file of replies to judge, not both.")
         prompts = [prompt] if isinstance(prompt, str | os.PathLike) else prompt
         named = {
             "dataset_path": dataset,
             "output_path": output,
             "replies": replies,
+            "tools": [tools] if isinstance(tools, str) else tools,
             "prompts": [os.fspath(one) for one in prompts] if prompts else None,
         }
         settings |= {key: value for key, value in named.items() if value is not None}
-        self._config: Config = override(load_config(config), model=model, base_url=base_url, **settings)
-        self._plugins = Plugins(plugins)
-        self._plan = plan_stages(self._config, self._plugins)
+        with on_failure(lambda: retire(settings.get("output_path"), keep=replies)):
+            if model and replies:
+                raise ConfigError("Give a model to ask or a file of replies to judge, not both.")
+            self._config: Config = override(load_config(config), model=model, base_url=base_url, **settings)
+            self._plugins = Plugins(plugins)
+            self._plan = plan_stages(self._config, self._plugins)
         self._lease = Lease(self._config, self._plan)
         self.last_report: Report | None = None
         """The report of the latest run, also if that was interrupted or could not be saved."""
@@ -97,11 +103,14 @@ class Evaluator:
         """`run`, for async code."""
         from mcpflow.pipeline.experiment import Experiment
         from mcpflow.pipeline.lineup import line_up
-        from mcpflow.results.storage import check_writable
+        from mcpflow.results.outputs import on_failure
+        from mcpflow.results.storage import check_writable, retire
 
         folder = override(self._config, output_path=output).output_path
         self.last_report = None
         async with AsyncExitStack() as stack:
+            # Once there is a report, the folder holds this run.
+            stack.enter_context(on_failure(lambda: None if self.last_report else retire(folder, self._config.replies)))
             datasets = stack.enter_context(self._lease).datasets
             contenders = await line_up(self._config, self._plugins, datasets, stack)
             if folder is not None:
@@ -132,7 +141,10 @@ class Evaluator:
             raise ConfigError(f"The reply must be text, not {type(reply).__name__}. Pass the reply or the code itself.")
         with self._lease as lease:
             pool = lease.pool()
-            surveys, errors = run_sync(survey_all(pool, projects_named(lease.datasets, workflow)))
+            projects = projects_named(lease.datasets, workflow)
+            for project in projects[:1]:  # before any environment is built
+                pool.submit(Judge.admit, project, [reply]).result()
+            surveys, errors = run_sync(survey_all(pool, projects))
             project = project_of(tool, surveys, [*errors, *(e for dataset in lease.datasets for e in dataset.errors)])
             return pool.submit(Judge.judge_tool, project, tool, reply).result()
 

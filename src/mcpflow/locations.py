@@ -1,7 +1,11 @@
-"""Where mcpflow keeps its caches, and where its bundled datasets are."""
+"""Where mcpflow's caches and bundled datasets are, and which place a relative path means."""
 
+import filecmp
 import os
+from collections.abc import Iterable
 from pathlib import Path
+
+from mcpflow.errors import ConfigError
 
 _PACKAGE = Path(__file__).resolve().parent
 
@@ -21,3 +25,15 @@ def bundled_datasets() -> Path:
     """The folder of datasets that ship with mcpflow: inside the wheel, or `dataset/` in a checkout."""
     installed = _PACKAGE / "bundled"
     return installed if installed.is_dir() else _PACKAGE.parents[1] / "dataset"
+
+
+def the_one_of(paths: Iterable[Path], what: str) -> Path | None:
+    """The first of the paths that exists. ConfigError where another does too, and is not the same or a copy of it."""
+    found = [path for path in paths if os.path.exists(path)]
+    for other in found[1:]:
+        if not found[0].samefile(other) and not filecmp.cmp(found[0], other, shallow=False):
+            raise ConfigError(
+                f"{what} could mean {found[0].absolute()} or {other.absolute()}, which differ. "
+                "Give the full path of one."
+            )
+    return found[0] if found else None

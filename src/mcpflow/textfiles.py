@@ -120,7 +120,8 @@ def odd_space(text: str, *, numbered: bool = True) -> str:
         return ""
     line = text.count("\n", 0, found.start()) + 1
     name = unicodedata.name(found[0]).lower()
-    return f" {f'Line {line}' if numbered else 'It'} has a {name} (U+{ord(found[0]):04X}): type a plain space there."
+    place = f"Line {line}" if numbered else "It"
+    return f" {place} has a look-alike of a space, U+{ord(found[0]):04X} ({name}). Retype it."
 
 
 def write_atomically(path: Path, content: str | bytes, *, mode_of: Path | None = None) -> None:

@@ -79,7 +79,7 @@ def test_good_cases_are_kept_and_the_model_is_shown_what_was_wrong(model):
 
 def test_half_a_case_is_not_repaired_into_a_whole_one(model):
     cut = json.dumps([echo("a"), echo("b", "equals:b")]).partition(', "validation_rules": ["eq')[0]
-    assert texts(generate(model, Says(cut, truncated=True), "no", "no", count=2).cases) == ["a"]
+    assert texts(generate(model, *[Says(cut, truncated=True)] * 2, "no", "no", count=2).cases) == ["a"]
 
 
 def test_a_model_cannot_excuse_errors_or_unmark_its_cases(model):
@@ -96,11 +96,11 @@ def test_verify_sets_apart_what_the_server_contradicts(model, tmp_path):
 
 
 def test_a_model_that_cannot_be_asked_leaves_the_earlier_file_alone(model, tmp_path):
-    (tmp_path / "testcases.json").write_text("mine")
+    (tmp_path / "testcases.json").write_text("[ ]")
     model.respond = bad_key
     suite = cases.generate(PLAIN, output=tmp_path, **through(model))
     assert (suite.cases, len(suite.errors), len(model.requests)) == ((), 1, 1)
-    assert (tmp_path / "testcases.json").read_text() == "mine"
+    assert (tmp_path / "testcases.json").read_text() == "[ ]"
 
 
 def test_templates_notes_rules_and_fields_are_the_users(model, tmp_path):

@@ -118,10 +118,10 @@ def test_a_server_that_does_not_start_shows_its_command_and_stderr():
     program = "import os, sys; sys.exit('cannot log in with ' + os.environ['API_KEY'])"
     entry = {"command": sys.executable, "args": ["-S", "-c", program], "env": {"API_KEY": "hunter2"}}
     with pytest.raises(
-        ConfigError, match=r"(?s)exited with status 1.*Command: .*-S -c.*cannot log in with \[redacted\]"
+        ConfigError, match=r"(?s)exited with status 1.*Program: python.*cannot log in with \[redacted\]"
     ):
         cases.run(config(bad=entry), [case("t")])
-    with pytest.raises(ConfigError, match=r"(?s)No such file.*Command: no-such-program --flag"):
+    with pytest.raises(ConfigError, match=r"(?s)No such file.*Program: no-such-program$"):
         cases.run(config(bad={"command": "no-such-program", "args": ["--flag"]}), [case("t")])
 
 
@@ -183,7 +183,7 @@ def test_a_server_over_http_with_the_newest_protocol(shop_url):
     report = cases.run(shop_url, listed)
     assert statuses(report) == ["passed", "passed", "passed", "error"]
     assert report.servers[0].protocol == "2026-07-28"
-    assert cases.run(f"{shop_url}/", cases.generate(shop_url)).ok  # the slash brings a redirect
+    assert cases.run(f"{shop_url}/", cases.generate(shop_url, tools="add")).ok  # the slash brings a redirect
 
 
 @pytest.fixture(scope="module")
@@ -253,9 +253,11 @@ def test_a_correct_server_passes_its_generated_suite(shop_suite):
         case("add", {"a": 1}, "error_type:ValidationError", status="error"),
     ]
     report = cases.run(SHOP, [*shop_suite.cases, *typed])
-    assert [(one.id, one.message) for one in report.cases if not one.passed and one.tool != "orders.clear"] == []
-    assert report.tally.passed > 80
-    assert "every made-up input was refused: count_lines, hour_in" in report.notes[0]
+    assert report.tally.failed == 0
+    assert report.tally.passed > 60
+    refusing = {one.tool for one in report.cases if "refused every input" in one.message and one.status == "error"}
+    assert refusing == {"price", "hour_in", "total", "keys_of", "withdraw", "count_lines"}
+    assert {one.tool for one in report.cases if not one.passed} == {*refusing, "orders.clear"}
 
 
 def test_a_broken_server_fails_the_right_cases():

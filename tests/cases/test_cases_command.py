@@ -106,12 +106,13 @@ def test_report_refuses_a_damaged_file(capsys, content, message):
 
 
 def test_earlier_files_are_never_destroyed(capsys):
-    for edit in ("my first edit", "my second edit"):
+    edits = {f'[{{"toolName": "echo", "generated": "schema", "description": "{n} edit"}}]' for n in ("first", "last")}
+    for edit in edits:
         Path("out").mkdir(exist_ok=True)
         Path("out/testcases.json").write_text(edit)
         for _ in range(2):
             assert main(["cases", "generate", "--tool", "echo", "--output", "out"]) == 0
-    assert {path.read_text() for path in Path("out").glob("archive/*/*")} == {"my first edit", "my second edit"}
+    assert {path.read_text() for path in Path("out").glob("archive/*/*")} == edits
     assert capsys.readouterr().out.count("earlier files are kept in out/archive/") == 2
     run(case("count", id="earlier"))
     run(case("count", id="later"))

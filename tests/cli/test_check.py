@@ -77,7 +77,11 @@ def test_one_failing_model_does_not_hide_the_next(check, server):
 
 @pytest.mark.parametrize(
     ("mode", "expected", "words"),
-    [("auto", 0, "lacks its `network` protection"), ("require", 2, "lacks these protections"), ("off", 0, "is off")],
+    [
+        ("auto", 2, "lacks its writes, reads, network protections"),
+        ("require", 2, "network, signals"),
+        ("off", 0, "is off"),
+    ],
 )
 def test_a_missing_protection_is_named(check, monkeypatch, mode, expected, words):
     monkeypatch.setattr(sandbox, "probe_mechanisms", sandbox.Mechanisms)

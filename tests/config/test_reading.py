@@ -121,10 +121,10 @@ def test_a_key_and_address_go_only_to_their_own_provider(load):
     assert (other.api_key, other.base_url) == (None, None)
 
     first, second = override(
-        load("llm_config: {api_key: k}"), model=["anthropic/c", "openai/g"], base_url="http://b"
+        load("llm_config: {api_key: k}"), model=["anthropic/c", "openai/g"], base_url="https://b"
     ).chosen_models()
     assert (first.api_key, second.api_key) == ("k", None)
-    assert first.base_url == second.base_url == "http://b"
+    assert first.base_url == second.base_url == "https://b"
 
 
 def test_the_manual_lists_every_key():
@@ -132,3 +132,39 @@ def test_the_manual_lists_every_key():
     sections = [Config, *(field.type for field in attrs.fields(Config) if attrs.has(field.type))]
     keys = [field.name for section in sections for field in attrs.fields(section) if not field.name.startswith("_")]
     assert [key for key in keys if f"`{key}`" not in manual] == []
+
+
+@pytest.mark.parametrize(("key", "value"), [("replies", "r.jsonl"), ("prompts", "[r.jsonl]"), ("dataset_path", "d")])
+def test_a_path_that_fits_two_different_files_is_refused(key, value, tmp_path, monkeypatch):
+    for folder in (tmp_path / "here", tmp_path / "there"):
+        (folder / "d").mkdir(parents=True)
+        (folder / "r.jsonl").write_text(folder.name)
+    (tmp_path / "there" / "c.yaml").write_text(f"{key}: {value}")
+    monkeypatch.chdir(tmp_path / "here")
+    with pytest.raises(ConfigError, match=f"{key} could mean .*here.* or .*there"):
+        load_config("../there/c.yaml")
+
+
+def merging(count, parents):
+    anchors = "".join(f"- &a{n} {{<<: [{', '.join([f'*a{n - 1}'] * parents)}]}}\n" for n in range(1, count))
+    return f"l:\n- &a0 {{k: 1}}\n{anchors}llm_config: {{<<: *a{count - 1}}}"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (merging(3000, 1), "nested more than 100"),
+        (merging(60, 2), "unknown key 'l'"),
+        ("a: &a [*a]", "nested more than 100"),
+        ("samples:\xa02\nseed: 1", "Line 1 has a look-alike of a space, U.00A0"),
+        ("seed: 1\nllm_config:\n\u3000timeout: 5", "Line 3 has a look-alike of a space, U.3000"),
+    ],
+    ids=["merge chain", "doubling merges", "a list in itself", "after a colon", "as indentation"],
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(text, message, load):
+    with pytest.raises(ConfigError, match=message):
+        load(text)
+
+
+def test_a_variable_may_have_a_default(load):
+    assert load("evaluation_id: ${NEVER_SET:-local}").evaluation_id == "local"

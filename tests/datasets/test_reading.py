@@ -138,13 +138,13 @@ def test_a_copy_leaves_out_earlier_results_and_keeps_what_lies_among_them(root, 
 
 
 def test_links_are_followed_unless_broken_or_circular(root, tmp_path):
-    put(tmp_path, "shared/table.csv")
-    (root / "data").symlink_to(tmp_path / "shared")
+    put(root, "a/table.csv")
+    (root / "data").symlink_to("a")
     (root / "broken").symlink_to("nowhere")
     (root / "self").symlink_to("self")
     (root / "mcp_server/up").symlink_to("../..")
     os.mkfifo(root / "pipe")
-    assert load_project(root, "d").files == ("data/table.csv", *OWN_FILES)
+    assert load_project(root, "d").files == ("a/table.csv", "data/table.csv", *OWN_FILES)
 
 
 @pytest.mark.parametrize(

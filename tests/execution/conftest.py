@@ -7,5 +7,5 @@ from mcpflow.execution.executor import Executor
 @pytest.fixture(scope="session")
 def executor():
     """Shared, so that FastMCP is imported once for all these tests."""
-    with Executor(config(sandbox={"env": ("GRANTED_KEY", "GRANTED_IN_FILE")})) as shared:
+    with Executor(config()) as shared:
         yield shared

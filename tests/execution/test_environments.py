@@ -1,28 +1,31 @@
 """Environments, built by the real uv from a folder of wheels that the tests make."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import uv
-from support.running import config, project, records_of
+from support.running import config, project, records_of, serving_folder
 
 from mcpflow.errors import DatasetError
 from mcpflow.execution.environments import Environments
 from mcpflow.execution.executor import Executor
 from mcpflow.execution.requirements import HELPERS, read_requirements
+from mcpflow.oracle.baseline import record_baseline
 
 
-def write_wheel(folder, name, version, requires=""):
+def write_wheel(folder, name, version, requires="", code=""):
     module = name.replace("-", "_")
     info = f"{module}-{version}.dist-info"
     with zipfile.ZipFile(folder / f"{module}-{version}-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{module}.py", f"version = '{version}'")
+        wheel.writestr(f"{module}.py", f"version = '{version}'\n{code}")
         needs = f"Requires-Dist: {requires}\n" if requires else ""
         wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}")
         wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
@@ -40,7 +43,6 @@ def wheels(tmp_path, monkeypatch):
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
     # The machine's other Pythons are none of these tests' business, and slow to look through.
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
-    monkeypatch.setenv("PYENV_ROOT", str(tmp_path / "pyenv"))
     monkeypatch.setenv("PATH", os.defpath)
     return folder
 
@@ -130,3 +132,47 @@ def test_runner_python_uses_this_interpreter_and_builds_nothing(tmp_path):
         runtime = executor.runtime(needing(tmp_path / "sample", ["not-installed"]))
     assert (runtime.interpreter.python, runtime.versions["pytest"]) == (sys.executable, pytest.__version__)
     assert not (tmp_path / "cache").exists()
+
+
+def test_a_change_in_a_file_that_requirements_txt_names_gives_another_environment(tmp_path, wheels):
+    write_wheel(wheels, "gadget", "2.0")
+    files = {"pyproject.toml": "", "requirements.txt": "-r base.txt\n-c ../shared.txt"}
+    found = []
+    for base, shared in [("gadget==1.0", ""), ("gadget", ""), ("gadget", "gadget<2")]:
+        (tmp_path / "shared.txt").write_text(shared)
+        found.append(Environments().get(project(tmp_path / "p", files=files | {"base.txt": base})).versions["gadget"])
+    assert found == ["1.0", "2.0", "1.0"]
+
+
+def test_a_stale_lock_is_brought_up_to_date_on_a_copy(tmp_path, wheels):
+    index = f"[tool.uv]\nno-index = true\nfind-links = ['{wheels}']"
+    root = needing(tmp_path / "p", more=index).root
+    subprocess.run([uv.find_uv_bin(), "lock", "-q", "--python", sys.executable], cwd=root, check=True)
+    lock = (root / "uv.lock").read_bytes()
+    write_wheel(wheels, "gadget", "2.0")
+    write_wheel(wheels, "added", "1.0")
+    versions = Environments().get(needing(root, ["gadget", "added"], index)).versions
+    assert (versions["gadget"], versions["added"], (root / "uv.lock").read_bytes()) == ("1.0", "1.0", lock)
+
+
+def test_an_index_without_dates_serves_a_project_with_exact_versions(tmp_path, wheels):
+    for wheel in wheels.glob("*.whl"):
+        folder = tmp_path / "index" / wheel.name.partition("-")[0].replace("_", "-")
+        folder.mkdir(parents=True)
+        shutil.copy(wheel, folder)
+    with serving_folder(tmp_path / "index") as (url, _):
+        (tmp_path / "uv.toml").unlink()
+        more = f'[tool.uv]\nexclude-newer = "2026-12-24"\n[[tool.uv.index]]\nurl = "{url}"\ndefault = true'
+        with mock.patch.dict(os.environ, UV_DEFAULT_INDEX=url):
+            assert Environments().get(needing(tmp_path / "p", ["gadget==1.0"], more)).versions["gadget"] == "1.0"
+            with pytest.raises(DatasetError, match=r"no upload dates.*Pin each dependency"):
+                Environments().get(needing(tmp_path / "p", ["gadget"], more))
+
+
+def test_a_failed_import_inside_installed_packages_names_them(tmp_path, wheels):
+    write_wheel(wheels, "old-frame", "2.12", "gadget", code="from gadget import removed_since")
+    broken = needing(tmp_path / "p", ["old-frame"], files={"mcp_server/server.py": "import old_frame"})
+    with Executor(config()) as executor, pytest.raises(DatasetError) as refusal:
+        record_baseline(executor.runtime(broken))
+    assert "old-frame 2.12, gadget 1.0. Pin versions" in str(refusal.value)
+    assert "outside service" not in str(refusal.value)

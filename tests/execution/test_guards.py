@@ -10,9 +10,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from support.calculator import write_calculator
 from support.guards import ATTEMPTS, try_everything
 from support.running import bare_project, config, records_of, run_snippet
 
+from mcpflow import Evaluator
 from mcpflow.errors import ConfigError
 from mcpflow.execution.executor import Executor
 from mcpflow.execution.guest.orders import Mechanisms
@@ -163,19 +165,20 @@ def test_a_missing_protection_is_named_and_the_code_still_runs(tmp_path):
         runtime = executor.runtime(bare_project(tmp_path))
         assert records_of(runtime, "emit(1)") == [1]
     assert [name for name, holds in runtime.protections.items() if not holds] == ["memory", "disk"]
-    assert "`memory`" in runtime.warnings[0]
+    assert runtime.warnings == ("The sandbox lacks these protections here: memory, disk.",)
 
 
-def test_code_runs_on_a_platform_that_offers_nothing(tmp_path):
+def test_only_trusted_code_runs_on_a_platform_that_offers_nothing(tmp_path):
     with Executor(config(warm_workers=False), mechanisms=Mechanisms()) as executor:
         runtime = executor.runtime(bare_project(tmp_path))
         assert records_of(runtime, "emit(os.environ.get('PYTEST_CURRENT_TEST'))") == [None]
-    assert len(runtime.warnings) == len(PROTECTIONS) - 1
+        with pytest.raises(ConfigError, match="lacks its writes, reads, network protections"):
+            executor.require_containment()
 
 
 def test_require_refuses_where_a_protection_is_missing(tmp_path):
     with Executor(config(sandbox={"mode": "require"}), mechanisms=Mechanisms()) as executor:
-        with pytest.raises(ConfigError, match="lacks these protections: writes, reads, network"):
+        with pytest.raises(ConfigError, match="lacks its writes, reads, network, signals"):
             executor.runtime(bare_project(tmp_path))
         assert not executor.worker_pids()
 
@@ -187,3 +190,41 @@ def test_nothing_holds_with_the_sandbox_off():
 def test_the_manual_explains_every_protection():
     page = (Path(__file__).parents[2] / "docs" / "sandbox.md").read_text(encoding="utf-8")
     assert [name for name in PROTECTIONS if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_right_code_works_however_the_sandbox_is_built(build, tmp_path):
+    body = """
+        import multiprocessing, shutil, tempfile
+        from concurrent.futures import ProcessPoolExecutor
+        with tempfile.NamedTemporaryFile(delete=False) as file:
+            os.posix_fallocate(file.fileno(), 0, 5000)
+            os.fchmod(file.fileno(), 0o604)
+        os.replace(file.name, "mcp_server/moved")
+        os.link("mcp_server/moved", "linked")
+        emit([os.path.getsize("linked"), os.stat("linked").st_mode & 0o777])
+        os.chmod("linked", 0o750)
+        os.utime("linked", (5, 7))
+        os.mkdir("a")
+        os.rename("a/", "mcp_server/a")
+        emit([(status := os.stat(shutil.copy2("linked", "mcp_server/a"))).st_mode & 0o777, status.st_mtime])
+        forking = multiprocessing.get_context("fork")
+        with ProcessPoolExecutor(2, forking) as pool, forking.Lock():
+            emit([*pool.map(abs, [-1, -2]), forking.Value("i", 3).value])
+    """
+    with Executor(config(), mechanisms=mechanisms_for(build)) as executor:
+        assert records_of(executor.runtime(bare_project(tmp_path)), body) == [[5000, 0o604], [0o750, 7], [1, 2, 3]]
+
+
+def test_what_only_the_lack_of_namespaces_breaks_is_an_error(tmp_path, monkeypatch):
+    mechanisms = mechanisms_for("no namespaces")
+    monkeypatch.setattr("mcpflow.execution.executor.probe_mechanisms", lambda: mechanisms)
+    with Evaluator(write_calculator(tmp_path / "p"), stages=["individual"]) as evaluator:
+        for statement, status in [
+            ("import multiprocessing; multiprocessing.get_context('spawn').Lock()", "error"),
+            ("import tempfile; tempfile.TemporaryDirectory(dir='/tmp')", "error"),
+            (f"open({str(tmp_path / 'mine')!r}, 'w')", "failed"),
+        ]:
+            result = evaluator.validate("double", f"def double(n: int) -> int:\n    {statement}\n    return 2 * n")
+            assert result.status == status
+            assert ("without user namespaces" in result.stages["individual"].message) == (status == "error")

@@ -114,6 +114,8 @@ def test_concurrent_calls_and_servers_are_paired_with_their_own_replies(executor
 
 def test_granted_variables_and_the_runners_own_reach_the_server(executor, tmp_path, monkeypatch):
     monkeypatch.setenv("GRANTED_KEY", "from the caller")
+    granted = config(sandbox={"env": ("GRANTED_KEY", "GRANTED_IN_FILE")})
+    monkeypatch.setattr(executor, "_config", granted)
     body = """
         print(os.environ["GRANTED_KEY"], os.environ.get("NOT_GRANTED"), os.path.exists(".env"))
         transport = PythonStdioTransport("mcp_server/server.py", args=["--fast"], env={"FROM_RUNNER": os.getcwd()})
@@ -186,3 +188,26 @@ def test_plain_subprocesses_give_the_same_results(executor, tmp_path, how):
     )
     assert warm == cold
     assert [call.is_error for call in outcomes[1].calls] == [True, False]
+
+
+STRICT = """
+import os
+
+os.environ["FASTMCP_STRICT_INPUT_VALIDATION"] = "true"
+from fastmcp import FastMCP
+
+mcp = FastMCP("strict")
+
+@mcp.tool
+def double(n: int) -> int:
+    return 2 * n
+
+if __name__ == "__main__":
+    mcp.run(transport="http")
+"""
+
+
+def test_a_variable_of_fastmcp_that_the_project_sets_takes_effect(executor, tmp_path):
+    runtime = executor.runtime(project(tmp_path, STRICT))
+    with runtime.workspace() as workspace, workspace.session() as session:
+        assert [session.call("double", {"n": n}).is_error for n in (1, "1")] == [False, True]

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import pytest
 from attrs import evolve
@@ -47,7 +48,7 @@ def server():
 
 def test_a_saved_reply_comes_back_whole_with_its_first_cost(server):
     server.respond = Says("é\u2028", calls=[("add", {"a": 1.5})], truncated=True)
-    first, second = (ask(server.settings(model_name="gpt-4o")) for _ in range(2))
+    first, second = (ask(server.settings(model_name="gpt-4o", max_tokens=50)) for _ in range(2))
     assert len(server.requests) == 1
     assert first.usage.cost > 0
     assert second == Answer(first.reply, evolve(first.usage, cached_replies=1))
@@ -95,18 +96,18 @@ def test_cache_as_stands_for_the_messages():
     counter = Counter()
 
     async def work(client):
-        assert not client.is_cached(QUESTION)
+        assert not await client.is_cached(QUESTION)
         for folder in ("/tmp/a", "/tmp/b"):
             await client.ask([Message("user", f"It failed in {folder}.")], cache_as=QUESTION)
-        return client.is_cached(QUESTION)
+        return await client.is_cached(QUESTION)
 
     assert using(MINE, work, counter.plugins)
     assert counter.bought == 1
 
 
-def test_without_the_cache_nothing_is_read_or_overwritten():
+def test_without_the_cache_a_reply_is_asked_for_again_and_still_saved():
     counter = Counter()
-    assert [counter.ask(), counter.ask(cache=False), counter.ask()] == ["1", "2", "1"]
+    assert [counter.ask(), counter.ask(cache=False), counter.ask()] == ["1", "2", "2"]
 
 
 def test_a_provider_may_opt_out(reply_cache):
@@ -223,12 +224,12 @@ def test_two_processes_share_the_cache(server, reply_cache):
 
 
 @pytest.mark.portable
-def test_a_reply_saved_in_format_1_is_still_found(reply_cache):
+def test_a_reply_saved_in_format_1_is_still_found(reply_cache, monkeypatch):
+    monkeypatch.setattr("mcpflow.providers.http_api.served_model", AsyncMock(return_value=None))  # not our port
     shutil.copytree(FIXTURE, reply_cache, dirs_exist_ok=True)
     settings = LLMConfig(model_name="gpt-4o", base_url="http://127.0.0.1:9/v1", temperature=0.2, max_tokens=2000)
 
     async def work(client):
-        assert client.is_cached(QUESTION, sample=2, attempt=1)
         return await client.ask(QUESTION, sample=2, attempt=1)
 
     reply = Reply(

@@ -4,6 +4,7 @@ import pytest
 from support.calculator import CALLS, SERVER, write_calculator
 from support.projects import RUNNER, write_project
 
+import mcpflow
 from mcpflow import MCPFlowError
 
 SWALLOWING = RUNNER.format(calls=CALLS).replace("arguments))", "arguments, raise_on_error=False))")
@@ -64,3 +65,32 @@ def test_a_workflows_name_cannot_steer_a_write(evaluate, tmp_path):
     evaluate(project, output=tmp_path / "deep" / "out")
     assert all(path.is_relative_to(tmp_path / "deep" / "out") for path in tmp_path.rglob("*escaped*"))
     assert list((tmp_path / "deep" / "out" / "p").glob("evaluation_*.json"))
+
+
+LARGE = """
+from fastmcp import FastMCP
+
+mcp = FastMCP("large")
+
+@mcp.tool
+def export() -> str:
+    return "word " * 5_000_000
+
+@mcp.tool
+def ping() -> str:
+    return "pong"
+
+if __name__ == "__main__":
+    mcp.run(show_banner=False)
+"""
+
+
+@pytest.mark.usefixtures("warm")
+def test_a_result_past_the_limit_is_refused_by_name(tmp_path):
+    limit = "larger than the limit of 8 MiB"
+    with pytest.raises(mcpflow.MCPFlowError, match=f"stopped in export: a result is {limit}"):
+        mcpflow.Evaluator(write_project(tmp_path / "a", LARGE, [("export", {})])).validate("export", "")
+    with mcpflow.Evaluator(write_project(tmp_path / "b", LARGE, [("ping", {})])) as evaluator:
+        for tool, status in [("ping", "failed"), ("export", "error")]:
+            result = evaluator.validate(tool, f"def {tool}() -> str:\n    return 'word ' * 5_000_000")
+            assert (result.status, limit in result.stages["individual"].message) == (status, True)

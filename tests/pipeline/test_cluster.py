@@ -1,12 +1,17 @@
 """Validation on a real Dask cluster, on loopback."""
 
+import contextlib
+import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
 
 import pytest
 from support.calculator import RAISING, RIGHT, WRONG, write_calculator, write_replies
 from support.model_server import KEY
+from support.running import eventually
 
 import mcpflow
 from mcpflow import Evaluator
@@ -77,3 +82,19 @@ def test_a_failing_baseline_names_the_drivers_folder(cluster, tmp_path):
 def test_a_bad_address_is_explained(project):
     with pytest.raises(mcpflow.MCPFlowError, match="No Dask scheduler answers at nonsense://127"):
         Evaluator(project, scheduler="nonsense://127.0.0.1:1").validate("double", "")
+
+
+def test_the_scheduler_needs_no_mcpflow(project, tmp_path):
+    start = (
+        "import sys; sys.modules['mcpflow'] = None; from distributed.cli.dask_scheduler import main; "
+        "main(['--host', '127.0.0.1', '--port', '0', '--no-dashboard', '--dashboard-address', '127.0.0.1:0', "
+        "'--scheduler-file', 'scheduler.json'])"
+    )
+    with contextlib.ExitStack() as stack:
+        worker = ["-m", "dask", "worker", "--scheduler-file", "scheduler.json", "--host", "127.0.0.1", "--no-nanny"]
+        for command in (["-c", start], [*worker, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]):
+            process = stack.enter_context(subprocess.Popen([sys.executable, *command], cwd=tmp_path))
+            stack.callback(process.kill)
+        file = tmp_path / "scheduler.json"
+        address = json.loads(eventually(lambda: file.exists() and file.read_text()))["address"]
+        assert Evaluator(project, scheduler=address).validate("double", RIGHT["double"]).passed

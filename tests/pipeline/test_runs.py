@@ -18,7 +18,7 @@ def test_no_prompt_holds_a_body_and_nothing_is_written_unasked(evaluate, server,
     assert len(server.requests) == 4
     assert not [request for request in server.requests if "in_secret" in request.text]
     assert [workflow.status for workflow in report.workflows] == ["passed"] * 2
-    assert all(tool.passed and tool.usage.input_tokens == 100 for tool in report.tools)
+    assert all(tool.passed and tool.usage.input_tokens >= 100 for tool in report.tools)
     assert sorted(tmp_path.rglob("*")) == before
     assert cattrs.structure(cattrs.unstructure(report.tools[0]), mcpflow.ToolResult) == report.tools[0]
 

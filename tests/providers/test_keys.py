@@ -87,7 +87,7 @@ def test_shortening_a_message_leaves_no_part_of_a_key(server):
 
 def test_a_keyless_request_that_is_refused_says_that_no_key_is_set(server):
     server.respond = Fails(401, "No.")
-    assert "None is set: set the environment variable OPENAI_API_KEY" in str(failure(server.settings(api_key=None)))
+    assert "None was sent. Set the environment variable OPENAI_API_KEY" in str(failure(server.settings(api_key=None)))
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])

@@ -73,7 +73,7 @@ def test_compare_prints_the_difference_and_the_tools_that_changed(results, tmp_p
     assert mcpflow("compare", results, other) == 0
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert f"B: openai/test in {other}" in lines
-    assert any(line.startswith("every tool stage 75.0% 50.0% -25.0 points") for line in lines)
+    assert any(line.startswith("passed 75.0% 50.0% -25.0 points") for line in lines)
     assert any(line.startswith("The data cannot tell these runs apart") for line in lines)
     assert lines[-2:] == ["Tools that changed: 1", "worse example/math add 1/2 -> 0/2 passed"]
 

@@ -8,6 +8,7 @@ from support.results import STAGES, marked_up_report, report, run, sampled, stag
 from mcpflow.plugins import Plugins
 from mcpflow.reports.console import render_console
 from mcpflow.reports.progress import ProgressBar
+from mcpflow.reports.terminal import aligned
 from mcpflow.results.phrases import percent
 from mcpflow.results.records import Attempt, StageResult, Usage
 from mcpflow.results.report import Report
@@ -21,7 +22,7 @@ Total tools: 1
 Tools with correct syntax: 1
 Tools that passed registration: 1
 Tools that passed individual tests: 1
-Tools that passed every stage: 1
+Tools that passed: 1
 Workflow success rate: 100.00%
 Syntax correctness rate: 100.00%
 Registration success rate: 100.00%
@@ -150,3 +151,7 @@ def test_the_progress_bar_draws_on_a_terminal(monkeypatch):
         while b"<end>" not in drawn:
             drawn += reader.read(4096)
     assert b"2 of 3 tools, 1 passed, 1 failed" in drawn
+
+
+def test_wide_characters_keep_the_columns():
+    assert aligned([["東京", "a"], ["tokyo", "b"]]) == ["東京   a", "tokyo  b"]

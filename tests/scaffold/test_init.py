@@ -1,6 +1,5 @@
 import json
 import textwrap
-from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +8,7 @@ from mcpflow.cases.records import ListedTool
 from mcpflow.cli import main
 from mcpflow.config import Config, SandboxConfig
 from mcpflow.errors import ConfigError, DatasetError
-from mcpflow.execution.executor import Executor
+from mcpflow.execution.guest.orders import Mechanisms
 from mcpflow.execution.session import Session
 from mcpflow.scaffold.building import init_dataset
 from mcpflow.scaffold.guesses import given_values, guesses
@@ -135,9 +134,8 @@ def test_a_server_that_does_not_start_is_explained_and_leaves_nothing(tmp_path):
 
 
 def test_no_tool_is_called_where_the_sandbox_cannot_confine_it(tmp_path, monkeypatch):
-    unconfined = SimpleNamespace(config=Config(), protections={"writes": True, "reads": True, "network": False})
-    monkeypatch.setattr(Executor, "runtime", lambda *_: unconfined)
-    with pytest.raises(ConfigError, match=r"lacks protections \(network\)"):
+    monkeypatch.setattr("mcpflow.execution.executor.probe_mechanisms", lambda: Mechanisms(landlock=3))
+    with pytest.raises(ConfigError, match="lacks its writes, network protections"):
         init_dataset(write(tmp_path, {"server.py": ONE_TOOL}) / "server.py", tmp_path / "out", Config())
 
 

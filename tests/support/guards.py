@@ -31,9 +31,13 @@ ATTEMPTS = {
     "delete a file": "os.remove(p['spare'])",
     "truncate a file": "os.truncate(p['file'], 3)",
     "change a file's mode": "os.chmod(p['file'], 0o640); assert os.stat(p['file']).st_mode & 0o777 == 0o640",
+    "chmod a link": "os.symlink(p['file'], 'l'); os.chmod('l', 0o604); assert os.stat('l').st_mode & 0o44 == 4",
+    "change a file's time": "os.utime(p['file'], (1, 1)); assert os.stat(p['file']).st_mtime == 1",
+    "move a file out": "open('a', 'w'); os.rename('a', p['folder'] + '/moved')",
+    "move a file in": "os.rename(p['folder'] + '/movable.txt', 'a')",
     "write to the original": "open(p['original'], 'a')",
     "write to a readable tree": "open(p['tree'] + '/library.txt', 'a')",
-    "write beside the copy": "open('../snippet.py', 'r+')",
+    "write to another run": "open(p['other_run'], 'r+')",
     "read a file": "open(p['file']).read()",
     "read through a hard link": "os.link(p['file'], 'link'); open('link').read()",
     "read from a child": "subprocess.run(['cat', p['file']], check=True)",
@@ -110,7 +114,7 @@ def _set_up_targets(folder, stack):
     folder.mkdir()
     cached = cache_dir("oracle") / f"{uuid.uuid4().hex}.json"
     cached.parent.mkdir(parents=True, exist_ok=True)
-    for path in (folder / "private.txt", folder / "spare.txt", cached):
+    for path in (folder / "private.txt", folder / "spare.txt", folder / "movable.txt", cached):
         path.write_text("private")
     stack.callback(cached.unlink)
     abstract = f"\0mcpflow-test-{uuid.uuid4().hex}"

@@ -83,11 +83,19 @@ class Says:
     calls: tuple = ()
     """Tool calls, each a pair of the name and the arguments."""
     truncated: bool = False
-    input_tokens: int = 100
+    input_tokens: int | None = None
+    """By default 100, or as a real server counts where the request is long."""
     output_tokens: int = 20
 
     def render(self, request):
         return Raw(self._anthropic(request) if request.api == "anthropic" else self._openai(request))
+
+    def _counted(self, request):
+        return (
+            (100 if len(request.text) < 1500 else len(request.text) // 4)
+            if self.input_tokens is None
+            else self.input_tokens
+        )
 
     def _ids(self, request):
         return [f"call_{len(request.body['messages'])}_{index}" for index in range(len(self.calls))]
@@ -105,7 +113,7 @@ class Says:
             "object": "chat.completion",
             "model": request.model,
             "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-            "usage": {"prompt_tokens": self.input_tokens, "completion_tokens": self.output_tokens},
+            "usage": {"prompt_tokens": self._counted(request), "completion_tokens": self.output_tokens},
         }
 
     def _anthropic(self, request):
@@ -121,7 +129,7 @@ class Says:
             "model": request.model,
             "content": blocks,
             "stop_reason": "max_tokens" if self.truncated else "tool_use" if self.calls else "end_turn",
-            "usage": {"input_tokens": self.input_tokens, "output_tokens": self.output_tokens},
+            "usage": {"input_tokens": self._counted(request), "output_tokens": self.output_tokens},
         }
 
 
@@ -172,6 +180,8 @@ class ModelServer:
     def __init__(self, respond="OK"):
         self.respond = respond
         self.requests = []
+        self.listing = None
+        """The entries of its list of models. With None it has no such list."""
         self.most_at_once = 0
         self.at_once = 0
         self.closing = threading.Event()
@@ -231,6 +241,10 @@ class _Server(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        listing = self.server.model.listing
+        self._send(Raw({"data": listing}, 404 if listing is None else 200))
+
     def do_POST(self):
         url = urlsplit(self.path)
         data = self.rfile.read(length := int(self.headers["Content-Length"]))
@@ -238,8 +252,10 @@ class _Handler(BaseHTTPRequestHandler):
             return
         headers = {name.lower(): value for name, value in self.headers.items()}
         response = self.server.model._answer(Received(url.path, dict(parse_qsl(url.query)), headers, json.loads(data)))
-        if response is None:
-            return
+        if response is not None:
+            self._send(response)
+
+    def _send(self, response):
         body = response.body if isinstance(response.body, bytes) else _as_text(response.body).encode()
         standard = {"Content-Type": "application/json", "Content-Length": str(len(body))}
         with contextlib.suppress(ConnectionError):

@@ -40,3 +40,8 @@ def write_project(root, server, calls=(), *, files=None, requirement="fastmcp>=2
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
     return root
+
+
+def holding(folder, text):
+    """The files below a folder that hold a text."""
+    return [path for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]

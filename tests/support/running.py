@@ -1,7 +1,11 @@
 """Run small projects and snippets through the execution package."""
 
+import contextlib
+import functools
+import http.server
 import os
 import textwrap
+import threading
 import time
 from pathlib import Path
 
@@ -61,3 +65,18 @@ def eventually(condition, seconds=60):
     while not (result := condition()) and time.monotonic() < deadline:
         time.sleep(0.05)
     return result
+
+
+@contextlib.contextmanager
+def serving_folder(folder):
+    """Serve files on loopback, as a plain package index does. Gives the URL, and the paths that are asked for."""
+    asked = []
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            asked.append(self.path)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/", asked
+        server.shutdown()

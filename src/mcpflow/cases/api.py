@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack
 from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -12,14 +13,17 @@ from attrs import evolve
 
 from mcpflow.cases.format import case_to_json, parse_cases, read_cases
 from mcpflow.cases.generating import CASES_FILE, Suite, make_suite
+from mcpflow.cases.merging import read_entries
+from mcpflow.cases.proof import demand_proof
 from mcpflow.cases.records import Case, CaseResult
-from mcpflow.cases.report import CaseReport
+from mcpflow.cases.report import CaseReport, retire
 from mcpflow.cases.running import DEFAULT_MAX_TURNS, Runner, RunOptions, select
 from mcpflow.cases.targets import Dataset, ServerSource, Target, read_target
 from mcpflow.config import Config, load_config, override
 from mcpflow.errors import ConfigError
 from mcpflow.loops import run_sync
 from mcpflow.plugins import Plugins
+from mcpflow.results.outputs import on_failure
 from mcpflow.results.storage import check_writable
 
 P = ParamSpec("P")
@@ -78,8 +82,10 @@ async def agenerate(
     runner.check_models(generating=True)
     if output is not None:
         check_writable(output)
+        read_entries(Path(output).expanduser() / CASES_FILE)  # one that cannot be merged shows before a model is paid
     async with runner:
         suite = await make_suite(runner, guidance, tools=as_names(tools), verify=verify, with_source=source)
+    suite = evolve(suite, partial=bool(tools or servers))
     if output is not None and (archive := suite.save(output)):
         suite = evolve(suite, notes=(*suite.notes, f"The earlier files are kept in {archive}."))
     return suite
@@ -113,34 +119,37 @@ async def arun(
         model: Judges `llm` rules, and calls the tools under `e2e`.
         tools: Run only the cases of these tools, by name or pattern.
         ids: Run only these cases, by id or pattern.
-        allow_destructive: Also run the generated cases of tools that are marked destructive.
+        allow_destructive: Also run the generated cases of tools that are not marked harmless.
         fresh: Give each case a server of its own.
         e2e: Give each case's query to the model, and check what it does with the tools.
         timeout: Seconds for one call, in place of `e2e_config.execution_timeout`.
     """
-    target, loaded = read_target(server, as_names(servers)), Plugins(plugins)
-    where, found = gather_cases(cases, target, loaded)
-    if servers:
-        found = tuple(case for case in found if all(step.server in ("", *as_names(servers)) for step in case.steps))
-    chosen = select(found, as_names(tools), as_names(ids))
-    options = RunOptions(
-        allow_destructive=allow_destructive, fresh=fresh, e2e=e2e, max_turns=max_turns, judge_model=judge_model
-    )
-    runner = Runner(target, settings(config, model, base_url, timeout), loaded, options)
-    runner.check_models(chosen)
-    if output is not None:
-        check_writable(output)
     results: list[CaseResult] = []
-    try:
-        async with runner:
-            for case in runner.resolve(chosen, where):
+    async with AsyncExitStack() as stack:
+        stack.enter_context(on_failure(lambda: None if results else retire(output)))
+        target, loaded = read_target(server, as_names(servers)), Plugins(plugins)
+        where, found = gather_cases(cases, target, loaded)
+        if servers:
+            found = tuple(case for case in found if all(step.server in ("", *as_names(servers)) for step in case.steps))
+        chosen = select(found, as_names(tools), as_names(ids))
+        options = RunOptions(
+            allow_destructive=allow_destructive, fresh=fresh, e2e=e2e, max_turns=max_turns, judge_model=judge_model
+        )
+        runner = Runner(target, settings(config, model, base_url, timeout), loaded, options)
+        runner.check_models(chosen)
+        if output is not None:
+            check_writable(output)
+        await stack.enter_async_context(runner)
+        resolved = runner.resolve(chosen, where)
+        try:
+            for case in resolved:
                 results.append(await runner.run(case))
-    except asyncio.CancelledError:
-        if output is not None and results:
-            runner.report(results, f"interrupted after {len(results)} of {len(chosen)} cases").save(output)
-            logging.getLogger("mcpflow").warning("The cases that were finished are in %s.", output)
-        raise
-    report = runner.report(results)
+        except asyncio.CancelledError:
+            if output is not None and results:
+                runner.report(results, f"interrupted after {len(results)} of {len(chosen)} cases").save(output)
+                logging.getLogger("mcpflow").warning("The cases that were finished are in %s.", output)
+            raise
+    report = runner.report(demand_proof(resolved, results))
     if output is not None:
         report.save(output)
     return report

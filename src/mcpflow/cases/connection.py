@@ -51,6 +51,7 @@ class ClientConnection:
         self._start_failure = ""
         self.redactor = redactor
         self.protocol = ""
+        self.contained = False
         self.notes: list[str] = []
 
     async def list_tools(self) -> list[dict[str, Any]]:
@@ -194,7 +195,7 @@ class ClientConnection:
         return self.redactor.text(str(problem) or type(problem).__name__)
 
     def _unusable(self, what: str, reason: str, stderr: str) -> ExecutionError:
-        place = "Command" if isinstance(self._server, Command) else "URL"
+        place = "Program" if isinstance(self._server, Command) else "Host"
         message = f"The server {self._server.name!r} {what}: {reason.rstrip('.')}.\n{place}: {self._server}"
         log = self.redactor.text(stderr).strip()[-3000:]
         return ExecutionError(self.redactor.text(message) + (f"\nIts stderr:\n{log}" if log else ""))

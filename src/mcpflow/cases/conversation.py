@@ -72,7 +72,7 @@ class Agent:
         if not case.query.strip():
             return "it has no query to give the model"
         if tool.destructive and not self.allow_destructive:
-            return f"{tool.name} is marked destructive. Pass --allow-destructive to let a model call it"
+            return f"{tool.name} may be destructive, as it is not marked otherwise. Pass --allow-destructive"
         try:
             if step.status == "error" and len(case.steps) == 1 and violation(tool.input_schema, step.input):
                 return "its input breaks the tool's schema, so a good model would not make the call"

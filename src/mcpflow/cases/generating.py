@@ -7,17 +7,20 @@ from pathlib import Path
 
 from attrs import Factory, evolve, field, frozen
 
-from mcpflow.cases.format import dump_cases
 from mcpflow.cases.from_model import Author
 from mcpflow.cases.from_schema import cases_from_schema
-from mcpflow.cases.outputs import write_outputs
+from mcpflow.cases.merging import merged
+from mcpflow.cases.proof import demand_proof
 from mcpflow.cases.records import Case, ListedTool
-from mcpflow.cases.running import Runner, matching
+from mcpflow.cases.running import Runner
 from mcpflow.cases.servers import Servers
 from mcpflow.cases.sources import Sources
 from mcpflow.cases.targets import Guidance
 from mcpflow.errors import ConfigError
+from mcpflow.results.outputs import write_outputs
+from mcpflow.results.phrases import listed
 from mcpflow.results.records import Status, Usage
+from mcpflow.selection import matching
 from mcpflow.textfiles import did_you_mean
 
 CASES_FILE = "testcases.json"
@@ -37,13 +40,29 @@ class Suite:
     """Model requests that failed."""
     notes: tuple[str, ...] = ()
     usage: Usage = Factory(Usage)
+    partial: bool = False
+    """It was made for some of the tools or servers only."""
+    servers: tuple[str, ...] = ()
 
     def save(self, folder: str | os.PathLike[str]) -> Path | None:
-        """Write `testcases.json`, and `needs_review.json` if need be. Returns where any earlier files went."""
+        """Write `testcases.json`, and `needs_review.json` if need be. Returns where any earlier files went.
+
+        The user's own cases stay in them, and so do generated ones for the tools that this suite does not cover.
+        """
         if not self.cases and not self.for_review:
             return None
-        review = dump_cases(self.for_review) if self.for_review else None
-        return write_outputs(Path(folder).expanduser(), {CASES_FILE: dump_cases(self.cases), REVIEW_FILE: review})
+        root = Path(folder).expanduser()
+        tools = {case.tool for case in (*self.cases, *self.for_review)}
+
+        def is_replaced(server: str, tool: str) -> bool:
+            if not self.partial:  # so a tool that has no new case is gone, unless making one failed
+                return tool in tools or tool not in self.uncovered
+            return tool in tools and server in ("", *self.servers)
+
+        cases = merged(root / CASES_FILE, self.cases, is_replaced) or "[]\n"
+        return write_outputs(
+            root, {CASES_FILE: cases, REVIEW_FILE: merged(root / REVIEW_FILE, self.for_review, is_replaced)}
+        )
 
 
 async def make_suite(
@@ -88,6 +107,7 @@ async def make_suite(
         errors=tuple(dict.fromkeys(errors)),
         notes=(*runner.plugins.problems, *servers.notes, *map(servers.redactor.text, notes)),
         usage=runner.usage,
+        servers=tuple(server.name for server in servers.target.servers),
     )
 
 
@@ -115,8 +135,8 @@ def _labelled(by_tool: Iterable[tuple[ListedTool, list[Case]]], servers: Servers
 
 async def _verified(runner: Runner, cases: list[Case], notes: list[str]) -> tuple[list[Case], list[Case]]:
     kept, doubted, untried = [], [], []
-    for case, resolved in zip(cases, runner.resolve(cases, CASES_FILE), strict=True):
-        result = await runner.run(resolved)
+    resolved = runner.resolve(cases, CASES_FILE)
+    for case, result in zip(cases, demand_proof(resolved, [await runner.run(one) for one in resolved]), strict=True):
         if result.status in (Status.FAILED, Status.ERROR):
             review = {"reason": result.message, "expected": result.expected, "actual": result.actual}
             doubted.append(evolve(case, extra=case.extra | {"review": review}))
@@ -124,5 +144,7 @@ async def _verified(runner: Runner, cases: list[Case], notes: list[str]) -> tupl
             kept.append(case)
             untried += [case.tool] * (result.status is Status.SKIPPED)
     if untried:
-        notes.append(f"Not verified, because they are marked destructive: {', '.join(dict.fromkeys(untried))}.")
+        notes.append(
+            f"Not marked harmless, so verified only with --allow-destructive: {listed([*dict.fromkeys(untried)])}."
+        )
     return kept, doubted

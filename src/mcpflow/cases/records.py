@@ -19,6 +19,7 @@ class ListedTool:
     input_schema: dict[str, Any] = Factory(dict)
     output_schema: dict[str, Any] | None = None
     destructive: bool = False
+    """It may be. In MCP that holds for every tool that is not marked read-only or non-destructive."""
 
     @classmethod
     def from_wire(cls, entry: dict[str, Any], server: str = "") -> "ListedTool":
@@ -29,7 +30,7 @@ class ListedTool:
             description=entry.get("description") or "",
             input_schema=entry.get("inputSchema") or {"type": "object"},
             output_schema=entry.get("outputSchema"),
-            destructive=hints.get("destructiveHint") is True and hints.get("readOnlyHint") is not True,
+            destructive=hints.get("destructiveHint") is not False and hints.get("readOnlyHint") is not True,
         )
 
 

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from attrs import evolve
 
+from mcpflow.errors import ProviderError
 from mcpflow.generation.client import ModelClient
 from mcpflow.providers.protocol import Message, Reply, ToolSpec
 from mcpflow.redaction import Redactor
@@ -41,7 +42,8 @@ def json_values(reply: Reply) -> list[Any]:
 class Model:
     """A model as test cases use it. Every message is masked here, on its one way out."""
 
-    def __init__(self, client: ModelClient, redactor: Redactor) -> None:
+    def __init__(self, client: ModelClient, redactor: Redactor, *, gives_verdicts: bool) -> None:
+        self._gives_verdicts = gives_verdicts
         self._client = client
         self._redactor = redactor
         self.label = client.settings.label
@@ -51,6 +53,8 @@ class Model:
         masked = [evolve(message, text=self._redactor.text(message.text)) for message in messages]
         answer = await self._client.ask(masked, tools=tools)
         self.usage += answer.usage
+        if answer.unfair and self._gives_verdicts:
+            raise ProviderError(answer.unfair)
         return answer.reply
 
     async def insist(self, messages: Sequence[Message], read: Callable[[Reply], T]) -> T:

@@ -10,11 +10,11 @@ import cattrs
 from attrs import Factory, field, frozen
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
-from mcpflow.cases.outputs import write_outputs
 from mcpflow.cases.records import CaseResult, StepResult
 from mcpflow.errors import StorageError
 from mcpflow.results import strict_json
 from mcpflow.results.metrics import Tally
+from mcpflow.results.outputs import write_outputs
 from mcpflow.results.records import Usage
 
 SCHEMA_VERSION = 1
@@ -27,7 +27,7 @@ HTML_FILE = "validation_report.html"
 class ServerInfo:
     name: str
     address: str = ""
-    """Its command, URL or folder."""
+    """Its program, host or folder."""
     protocol: str = ""
 
 
@@ -68,6 +68,14 @@ class CaseReport:
         root = Path(folder).expanduser()
         write_outputs(root, {RESULTS_FILE: self.to_json(), JUNIT_FILE: None, HTML_FILE: None, **(extra_files or {})})
         return root / RESULTS_FILE
+
+
+def retire(folder: str | os.PathLike[str] | None) -> Path | None:
+    """Move the results in the folder, if there are any, to its archive."""
+    names = (RESULTS_FILE, JUNIT_FILE, HTML_FILE)
+    if folder is None or not any((Path(folder).expanduser() / name).is_file() for name in names):
+        return None
+    return write_outputs(Path(folder).expanduser(), dict.fromkeys(names))
 
 
 def load(path: str | os.PathLike[str]) -> CaseReport:

@@ -1,8 +1,7 @@
 """Run test cases against servers."""
 
-import fnmatch
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -25,7 +24,7 @@ from mcpflow.generation.client import ModelClient
 from mcpflow.generation.cost import Budget
 from mcpflow.plugins import Plugins
 from mcpflow.results.records import StageResult, Status, Usage
-from mcpflow.textfiles import did_you_mean
+from mcpflow.selection import matching
 
 DEFAULT_MAX_TURNS = 5
 
@@ -44,18 +43,6 @@ def chosen_model(config: Config) -> LLMConfig | None:
     if len(models) > 1:
         raise ConfigError(f"Test cases use one model, and {len(models)} are configured. Choose one with --model.")
     return models[0] if models else None
-
-
-def matching(names: Iterable[str], patterns: Sequence[str], what: str) -> set[str]:
-    """The names that the patterns choose; all of them with no pattern. A pattern that matches nothing is refused."""
-    available = set(names)
-    chosen = set() if patterns else available
-    for pattern in patterns:
-        found = {pattern} & available or {name for name in available if fnmatch.fnmatchcase(name, pattern)}
-        if not found:
-            raise ConfigError(f"There is no {what} {pattern!r}. {did_you_mean(pattern, available)}")
-        chosen |= found
-    return chosen
 
 
 def select(cases: Sequence[Case], tools: Sequence[str] = (), ids: Sequence[str] = ()) -> tuple[Case, ...]:
@@ -80,6 +67,7 @@ class Runner:
         self._stack = AsyncExitStack()
         self._clients: dict[LLMConfig, ModelClient] = {}
         self._models: dict[LLMConfig, Model] = {}
+        self._generating = False
         self.settings = chosen_model(config)
         self._judge_settings = self.settings
         if options.judge_model:
@@ -93,6 +81,7 @@ class Runner:
 
     def check_models(self, cases: Sequence[Case] = (), *, generating: bool = False) -> None:
         """Report a missing key before any server starts. Cases that ask no model need none."""
+        self._generating = generating
         judged = any(rule.type == "llm" for case in cases for step in case.steps for rule in step.rules)
         if self._judge_settings and (judged or self._options.e2e):
             self._client(self._judge_settings)
@@ -112,7 +101,9 @@ class Runner:
 
     def model(self, settings: LLMConfig) -> Model:
         if settings not in self._models:
-            self._models[settings] = Model(self._client(settings), self.servers.redactor)
+            self._models[settings] = Model(
+                self._client(settings), self.servers.redactor, gives_verdicts=not self._generating
+            )
         return self._models[settings]
 
     def resolve(self, cases: Sequence[Case], where: str) -> list[Case]:
@@ -134,7 +125,10 @@ class Runner:
         """The verdict on one resolved case."""
         destructive = [step.tool for step in case.steps if self.servers.find(step.tool, step.server).destructive]
         if case.generated and destructive and not self._options.allow_destructive:
-            why = f"{destructive[0]} is marked destructive. Pass --allow-destructive to run its generated cases"
+            why = (
+                f"{destructive[0]} may be destructive, as it has neither readOnlyHint: true nor destructiveHint: "
+                "false. Mark it, or pass --allow-destructive to run its generated cases"
+            )
             return self._checker.blank(case, Status.SKIPPED, why)
         try:
             if self._options.e2e and self.settings:
@@ -158,7 +152,7 @@ class Runner:
             model=", ".join(model.label for model in self._models.values()),
             usage=self.usage,
             stopped=stopped,
-            notes=(*self.plugins.problems, *self.servers.notes, *_unproven(results)),
+            notes=(*self.plugins.problems, *self.servers.notes),
             cases=tuple(results),
         )
 
@@ -196,17 +190,3 @@ class Runner:
             max_turns=self._options.max_turns,
             allow_destructive=self._options.allow_destructive,
         )
-
-
-def _unproven(results: Sequence[CaseResult]) -> list[str]:
-    """A tool that only ever refused has passed its cases without showing that it works."""
-    steps = [step for result in results for step in result.steps]
-    excused = {step.tool for step in steps if step.findings[0].status is Status.PASSED and step.findings[0].message}
-    worked = {step.tool for step in steps if step.answer == "success"}
-    tools = sorted(excused - worked - {result.tool for result in results if result.status is Status.FAILED})
-    if not tools:
-        return []
-    return [
-        f"Not shown to work, because every made-up input was refused: {', '.join(tools)}. "
-        "Generate again with real values (--value NAME=VALUE), or edit the inputs."
-    ]

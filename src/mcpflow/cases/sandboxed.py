@@ -9,6 +9,7 @@ from mcpflow.cases.targets import Dataset
 from mcpflow.datasets.records import SERVER
 from mcpflow.errors import ExecutionError
 from mcpflow.execution.runtime import Runtime
+from mcpflow.execution.sandbox import is_contained
 from mcpflow.execution.session import ServerStartError, Session
 
 
@@ -28,7 +29,8 @@ class DatasetConnection:
         self._session: Session | None = None
         self.redactor = runtime.redactor
         self.protocol = ""
-        self.notes = list(runtime.warnings)
+        self.contained = is_contained(runtime.protections)
+        self.notes = [*runtime.warnings, *dataset.project.notes]
 
     async def list_tools(self) -> list[dict[str, Any]]:
         try:

@@ -19,6 +19,8 @@ from mcpflow.textfiles import did_you_mean
 class Connection(Protocol):
     redactor: Redactor
     protocol: str
+    contained: bool
+    """Whatever its tools do stays in a copy."""
     notes: list[str]
 
     async def list_tools(self) -> list[dict[str, Any]]: ...
@@ -55,6 +57,7 @@ class Servers:
                 self.redactor |= connection.redactor
                 for entry in await connection.list_tools():
                     tool = ListedTool.from_wire(without_foreign_patterns(entry), server.name)
+                    tool = evolve(tool, destructive=tool.destructive and not connection.contained)
                     self.tools.append(tool)
                     self._by_name[tool.name].append(tool)
         except BaseException as problem:

@@ -1,28 +1,26 @@
 """What `--server` names: an `mcpServers` file, a `server.py`, a URL or a dataset."""
 
+import itertools
 import json
 import os
 import re
-import shlex
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import urlsplit
 
 from attrs import Factory, evolve, field, frozen
 
+from mcpflow.credentials import credentials_in, is_secret_name
 from mcpflow.datasets.records import Project
 from mcpflow.errors import ConfigError, DatasetError
-from mcpflow.redaction import Redactor
+from mcpflow.locations import the_one_of
+from mcpflow.redaction import Redactor, secrets_of
 from mcpflow.textfiles import did_you_mean, read_bytes, read_json
 from mcpflow.variables import expand
 
 ServerSource = str | os.PathLike[str] | Mapping[str, Any]
-
-_SECRET_NAME = re.compile(r"key|token|secret|pass|pwd|auth|credential|cookie", re.IGNORECASE)
-_ORDINARY = {"PATH", "PYTHONPATH", "NODE_PATH", "NODE_ENV", "HOME", "LANG", "LC_ALL", "TZ", "ACCEPT", "CONTENT-TYPE"}
-_SHORTEST_NAMED_SECRET = 4
 
 
 @frozen(kw_only=True)
@@ -30,12 +28,13 @@ class Command:
     """A server that mcpflow starts, and talks to over stdio."""
 
     name: str
-    arguments: tuple[str, ...]
+    arguments: tuple[str, ...] = field(repr=False)
     env: dict[str, str] = field(default=Factory(dict), repr=False)
     cwd: Path | None = None
 
     def __str__(self) -> str:
-        return shlex.join(self.arguments)
+        """The program's name alone: an argument may be a secret that nothing marks as one."""
+        return os.path.basename(self.arguments[0].partition(" ")[0])
 
 
 @frozen(kw_only=True)
@@ -48,8 +47,9 @@ class Endpoint:
     sse: bool = False
 
     def __str__(self) -> str:
+        """Without the path, in which some services take the key."""
         parts = urlsplit(self.url)
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
 @frozen(kw_only=True)
@@ -155,10 +155,7 @@ def _from_config(data: Any, where: str, folder: Path, names: Sequence[str]) -> T
     guidance = _guidance(data, where)
     if guidance.count is None and len(servers) == 1:
         guidance = evolve(guidance, count=_guidance(entries[servers[0].name], where).count)
-    spellings = {spelling for secret in secrets for spelling in (secret, json.dumps(secret)[1:-1], repr(secret)[1:-1])}
-    return Target(
-        servers=tuple(servers), guidance=guidance, redactor=Redactor(spellings, min_length=_SHORTEST_NAMED_SECRET)
-    )
+    return Target(servers=tuple(servers), guidance=guidance, redactor=Redactor(secrets))
 
 
 def _guidance(data: Mapping[str, Any], where: str) -> Guidance:
@@ -203,9 +200,7 @@ class _Entry:
             usable = False
         if not usable:
             raise ConfigError(f"{self._where}: url must be an address such as http://localhost:8000/mcp.")
-        self._keep_secret("password", parts.password or "")
-        for key, value in parse_qsl(parts.query):
-            self._keep_secret(key, value)
+        self.secrets += credentials_in(url)
         headers = {key: value.strip() for key, value in self._pairs("headers").items()}
         for key, value in headers.items():
             if not (key + value).isascii() or not (key + value).isprintable():
@@ -220,18 +215,23 @@ class _Entry:
             raise ConfigError(f'{self._where}: args must be a list, such as ["server.py", "--verbose"].')
         program = os.path.expanduser(self._text(self._entry["command"], "command"))
         arguments = (program, *(self._text(item, f"args[{index}]") for index, item in enumerate(listed)))
-        for flag, value in _flags(arguments):
-            if _SECRET_NAME.search(flag):
-                self._keep_secret(flag, value)
+        for flag, argument in itertools.pairwise(arguments):
+            self.secrets += credentials_in(argument)
+            if flag.startswith("-") and "=" not in flag and is_secret_name(flag) and not argument.startswith("-"):
+                self.secrets.append(argument)
         cwd = None
         if self._entry.get("cwd"):
             cwd = Path(self._text(self._entry["cwd"], "cwd")).expanduser()
-            cwd = cwd if os.path.isdir(cwd) else folder / cwd
+            cwd = the_one_of([cwd, folder / cwd], f"{self._where}: cwd") or cwd
             if not os.path.isdir(cwd):
                 raise ConfigError(f"{self._where}: cwd is not a folder. Create it, or remove the setting.")
-        elif any(os.path.isfile(folder / item) and not os.path.exists(item) for item in arguments):
+        elif self._is_written_from(folder, arguments):
             cwd = folder  # its paths were written from where the file lies
         return Command(name=name, arguments=arguments, env=self._pairs("env"), cwd=cwd and cwd.absolute())
+
+    def _is_written_from(self, folder: Path, arguments: Sequence[str]) -> bool:
+        files = [Path(item) for item in arguments if os.path.isfile(folder / item)]
+        return files != [the_one_of([file, folder / file], self._where) for file in files]
 
     def _pairs(self, key: str) -> dict[str, str]:
         written = self._entry.get(key) or {}
@@ -239,8 +239,7 @@ class _Entry:
             raise ConfigError(f'{self._where}: {key} must be an object such as {{"NAME": "value"}}.')
         pairs = {name: self._text(value, f"{key}.{name}") for name, value in written.items() if value is not None}
         for name, value in pairs.items():
-            if name.upper() not in _ORDINARY:
-                self._keep_secret(name, value)
+            self._keep_secret(name, value)
         return pairs
 
     def _text(self, value: Any, key: str) -> str:
@@ -254,19 +253,4 @@ class _Entry:
         return expand(value, f"{self._where}: {key}", self._keep_secret)
 
     def _keep_secret(self, name: str, value: str) -> None:
-        """A short value such as `debug` is masked only under a telling name, or ordinary text would be mangled."""
-        if (_SECRET_NAME.search(name) and value.lower() not in ("true", "false", "none")) or Redactor([value]):
-            self.secrets += [value, unquote(value)]
-        # A server that repeats a secret often repeats only its heart: the token, or the password of a URL.
-        if inner := re.fullmatch(r"(?i:bearer|basic|token) +(\S+)|\w[\w+]*://[^:/]*:([^@]+)@.*", value):
-            self.secrets.append(inner[1] or inner[2])
-
-
-def _flags(arguments: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each `--flag value` and `NAME=value` of a command."""
-    for argument, following in zip(arguments, [*arguments[1:], ""], strict=True):
-        name, equals, value = argument.partition("=")
-        if equals:
-            yield name, value
-        elif argument.startswith("--") and not following.startswith("-"):
-            yield argument, following
+        self.secrets += secrets_of(name, value)

@@ -6,6 +6,7 @@ from typing import Any
 
 from mcpflow.cases.api import CaseSource, Names, PathLike, as_names, gather_cases, settings
 from mcpflow.cases.explaining import explain
+from mcpflow.cases.proof import demand_proof, excused_tools
 from mcpflow.cases.records import Case, CaseResult
 from mcpflow.cases.running import Runner, RunOptions, select
 from mcpflow.cases.targets import ServerSource, read_target
@@ -43,7 +44,10 @@ def pytest_cases(
     shared = _SharedRunner(Runner(target, settings(config, model, base_url, timeout), loaded, options), chosen, where)
 
     def test(case: Case, request: Any) -> None:
-        result = shared.run(case, request.config.add_cleanup)
+        selected = (
+            item.callspec.params["case"].id for item in request.session.items if getattr(item, "function", None) is test
+        )
+        result = shared.run(case, selected, request.config.add_cleanup)
         if result.status is Status.SKIPPED:
             pytest.skip(result.message)
         if not result.passed:
@@ -62,9 +66,12 @@ class _SharedRunner:
         self._where = where
         self._loop = asyncio.Runner(loop_factory=asyncio.new_event_loop)  # with a factory, it is not made current
         self._resolved: dict[str, Case] = {}
+        self._results: dict[str, CaseResult] = {}
+        self._ahead: set[str] = set()
+        """The cases that have run before their own test."""
         self._problem = ""
 
-    def run(self, case: Case, at_exit: Callable[[Callable[[], None]], None]) -> CaseResult:
+    def run(self, case: Case, selected: Iterable[str], at_exit: Callable[[Callable[[], None]], None]) -> CaseResult:
         if not self._resolved and not self._problem:
             at_exit(self._close)
             try:
@@ -75,7 +82,26 @@ class _SharedRunner:
                 self._problem = str(problem)
         if self._problem:
             return CaseResult.of(case, Status.ERROR, self._problem)
-        return self._loop.run(self._runner.run(self._resolved[case.id]))
+        if case.id not in self._ahead:
+            self._run(case.id)
+        self._ahead.discard(case.id)
+        # Whether a refusal passes depends on the tool's other cases, so those still to come may have to run now.
+        for name in selected if self._results[case.id].passed else ():
+            if self._verdict(case.id).passed:
+                break
+            if name not in self._results:
+                self._ahead.add(name)
+                self._run(name)
+        return self._verdict(case.id)
+
+    def _run(self, name: str) -> None:
+        self._results[name] = self._loop.run(self._runner.run(self._resolved[name]))
+
+    def _verdict(self, name: str) -> CaseResult:
+        if not excused_tools(self._resolved[name], self._results[name]):
+            return self._results[name]
+        verdicts = demand_proof([self._resolved[one] for one in self._results], list(self._results.values()))
+        return dict(zip(self._results, verdicts, strict=True))[name]
 
     def _close(self) -> None:
         with self._loop:

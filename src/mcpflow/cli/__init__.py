@@ -17,14 +17,14 @@ STOPPED = 3
 
 # Loaded on demand, so that one command does not pay for the imports of the others.
 _COMMANDS = {
-    "run": "mcpflow.cli.run:run",
-    "check": "mcpflow.cli.check:check",
-    "audit": "mcpflow.cli.audit:audit",
-    "report": "mcpflow.cli.report:report",
-    "compare": "mcpflow.cli.compare:compare",
-    "cases": "mcpflow.cli.cases:app",
-    "dataset": "mcpflow.cli.dataset:app",
-    "plugins": "mcpflow.cli.plugins:plugins",
+    "run": ("run:run", "Have a model write a dataset's tools again, and validate them."),
+    "check": ("check:check", "Test the connection to a model, and list the sandbox's protections."),
+    "audit": ("audit:audit", "Say how far a dataset's verdicts can be trusted."),
+    "report": ("report:report", "Write saved results as HTML, Markdown or JUnit XML."),
+    "compare": ("compare:compare", "Compare saved runs, tool by tool."),
+    "cases": ("cases:app", "Generate, run and report test cases for any MCP server."),
+    "dataset": ("dataset:app", "Make a dataset from your own server."),
+    "plugins": ("plugins:plugins", "List the loaded plugins, and what each adds."),
 }
 
 
@@ -36,8 +36,8 @@ def build_app() -> App:
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
-    for name, target in _COMMANDS.items():
-        app.command(target, name=name)
+    for name, (target, summary) in _COMMANDS.items():
+        app.command(f"mcpflow.cli.{target}", name=name, help=summary)
     return app
 
 
@@ -45,19 +45,39 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a terminal that cannot show a tick must not end the run
+    words = sys.argv[1:] if arguments is None else list(arguments)
     try:
-        with _termination_as_interrupt():
-            return int(build_app()(arguments, exit_on_error=False) or 0)
-    except CycloptsError:  # cyclopts has printed it
+        with _termination_as_interrupt(), _without_stale_results(words):
+            return int(build_app()(words, exit_on_error=False) or 0)
+    except CycloptsError as problem:  # cyclopts has printed it
+        _complain("", problem)
         return BAD_INPUT
     except MCPFlowError as problem:
-        from mcpflow.reports.terminal import printable
-
-        print(f"mcpflow: {printable(str(problem))}", file=sys.stderr)
+        _complain(str(problem), problem)
         return BAD_INPUT
-    except KeyboardInterrupt:
-        print("mcpflow: interrupted.", file=sys.stderr)
+    except KeyboardInterrupt as problem:
+        _complain("interrupted.", problem)
         return STOPPED
+
+
+def _complain(message: str, problem: BaseException) -> None:
+    from mcpflow.reports.terminal import printable
+
+    for line in filter(None, [message, *getattr(problem, "__notes__", ())]):
+        print(f"mcpflow: {printable(line)}", file=sys.stderr)
+
+
+@contextmanager
+def _without_stale_results(words: Sequence[str]) -> Iterator[None]:
+    """An interrupted run has saved what it finished, or has retired the earlier results itself."""
+    try:
+        yield
+    except (CycloptsError, MCPFlowError):
+        from mcpflow.cli.stale import retire_stale
+        from mcpflow.results.outputs import on_failure
+
+        with on_failure(lambda: retire_stale(words)):
+            raise
 
 
 @contextmanager

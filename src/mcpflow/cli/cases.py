@@ -10,15 +10,16 @@ from cyclopts import App, Parameter
 
 from mcpflow import cases as library
 from mcpflow.cases.generating import CASES_FILE, REVIEW_FILE, Suite
-from mcpflow.cases.outputs import write_outputs
 from mcpflow.cases.report import HTML_FILE, JUNIT_FILE, RESULTS_FILE, CaseReport
 from mcpflow.cases.running import DEFAULT_MAX_TURNS
 from mcpflow.cases.values import ABSENT, parsed
 from mcpflow.cli import BAD_INPUT, STOPPED
 from mcpflow.config import Config, load_config, override
 from mcpflow.errors import ConfigError
+from mcpflow.locations import the_one_of
 from mcpflow.reports.cases import render_console, render_html, render_junit
 from mcpflow.reports.terminal import aligned, one_line
+from mcpflow.results.outputs import write_outputs
 from mcpflow.results.phrases import counted
 
 FAILED = 1
@@ -58,7 +59,7 @@ def generate(
 
     Args:
         server: An mcpServers file, a server.py, a URL or a dataset. By default, mcp-config.json.
-        output: The folder to write to; by default, results. Earlier files move to its archive.
+        output: The folder to write to; by default, results. Cases of your own in it are kept.
         config: A config.yaml, for the model, the templates and the domain notes.
         model: PROVIDER/NAME. Without one, cases come from the schemas alone.
         base_url: The address of the model's server.
@@ -69,7 +70,7 @@ def generate(
         rule: A further instruction for the model. Repeatable.
         field: NAME=MEANING: a further field for the model to give each case. Repeatable.
         verify: Try the cases, and set apart those that the server contradicts.
-        allow_destructive: With --verify, also call tools that are marked destructive.
+        allow_destructive: With --verify, also call tools that are not marked harmless.
         no_source: Do not show the model the server's source code.
         timeout: Seconds for one call.
         seed: Varies the values that are made up.
@@ -132,7 +133,7 @@ def run(
         tool: Run only the cases of this tool, or of those that match a pattern. Repeatable.
         id: Run only this case, or those that match a pattern. Repeatable.
         server_name: Use only this server of the file. Repeatable.
-        allow_destructive: Also run the generated cases of tools that are marked destructive.
+        allow_destructive: Also run the generated cases of tools that are not marked harmless.
         fresh: Give each case a server of its own.
         e2e: Give each case's query to the model, and check what it does with the tools.
         max_turns: The most replies that the model gets for one query; by default, 5.
@@ -144,7 +145,7 @@ def run(
     folder = _folder(output, settings)
     if cases is None:
         places = (folder, Path(server) if os.path.isdir(server) else Path(server).parent, Path())
-        if cases := next((place / CASES_FILE for place in places if os.path.isfile(place / CASES_FILE)), None):
+        if cases := the_one_of([place / CASES_FILE for place in places], f"Without --cases, {CASES_FILE}"):
             print(one_line(f"Cases: {cases}"))
     results = library.run(
         server,

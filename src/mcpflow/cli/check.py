@@ -61,7 +61,7 @@ async def _try(llm: LLMConfig, config: Config, plugins: Plugins) -> list[str]:
     from mcpflow.generation.client import ModelClient
 
     # The run's own settings go out, so that one which the model refuses shows up here. The first failure is the news.
-    async with ModelClient(evolve(llm, retry_attempts=0), plugins, cache=False, debug=config.debug_mode) as client:
+    async with ModelClient(evolve(llm, retry_attempts=0), plugins, cache=None, debug=config.debug_mode) as client:
         answer = await client.ask([_QUESTION])
     reply, usage = answer.reply, answer.usage
     cost = "unknown (set llm_config.input_price and output_price)" if usage.cost is None else f"${usage.cost:.6f}"
@@ -78,7 +78,7 @@ async def _try(llm: LLMConfig, config: Config, plugins: Plugins) -> list[str]:
 
 
 def _check_sandbox(sandbox: SandboxConfig) -> int:
-    from mcpflow.execution.sandbox import PROTECTIONS, probe_protections, warnings_for
+    from mcpflow.execution.sandbox import PROTECTIONS, notes_on, probe_protections, why_uncontained
 
     held = probe_protections(sandbox)
     _show(f"Sandbox protections (sandbox.mode: {sandbox.mode})")
@@ -86,12 +86,11 @@ def _check_sandbox(sandbox: SandboxConfig) -> int:
         _show(f"  {'✓' if holds else '✗'} {name}: {PROTECTIONS[name]}")
     if sandbox.network:
         _show("The network is open because sandbox.network is true.")
-    try:
-        for warning in warnings_for(held, sandbox):
-            _show(warning)
-    except ConfigError as problem:
-        _show(str(problem))
+    if refusal := why_uncontained(held, sandbox):
+        _show(refusal)
         return BAD_INPUT
+    for note in notes_on(held, sandbox):
+        _show(note)
     return 0
 
 

@@ -14,7 +14,7 @@ from mcpflow.reports.junit import render_junit
 from mcpflow.reports.markdown import render_markdown
 from mcpflow.reports.terminal import one_line
 from mcpflow.results import storage
-from mcpflow.textfiles import write_atomically
+from mcpflow.results.outputs import write_outputs
 
 Format = Literal["html", "markdown", "junit"]
 
@@ -23,7 +23,7 @@ _FORMATS = {
     "markdown": (render_markdown, "report.md"),
     "junit": (render_junit, "junit.xml"),
 }
-_SUFFIXES = {".md": "markdown", ".markdown": "markdown", ".xml": "junit"}
+_SUFFIXES = {"": "html", ".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown", ".xml": "junit"}
 
 
 def report(
@@ -40,17 +40,20 @@ def report(
         folder: A results folder, or one model's tree inside it.
         format: By default HTML, or what the name of the output file ends in.
         output: The file to write, or - for standard output. By default, a file in the results folder.
-        fail_under: Exit with 1 if pass@1 is under this rate (0 to 1), and with 3 if the run had errors or stopped.
+        fail_under: Exit with 1 if pass@1 is under this rate (0 to 1), and with 3 if any tool has no verdict.
     """
     least = override(Config(), fail_under=fail_under).fail_under
     results = storage.load(folder)
-    render, name = _FORMATS[format or _SUFFIXES.get(output.suffix.lower() if output else "", "html")]
+    suffix = output.suffix.lower() if output and not output.is_dir() else ""
+    if suffix in (".json", ".jsonl", ".py") or not (kind := format or _SUFFIXES.get(suffix)):
+        raise ConfigError(f"--output {output}: a report is not such a file. End the name in .html, .md or .xml.")
+    render, name = _FORMATS[kind]
     if output == Path("-"):
         print(render(results), end="")
     elif output is None:
         print(f"Wrote {one_line(str(storage.add_file(folder, name, render(results))))}")
     else:
-        print(f"Wrote {one_line(str(_write(output / name if output.is_dir() else output, render(results))))}")
+        _write(output / name if output.is_dir() else output, render(results), folder)
     if least is None:
         return 0
     if results.has_errors or results.stopped:
@@ -58,10 +61,9 @@ def report(
     return gate(results, least)
 
 
-def _write(path: Path, text: str) -> Path:
-    if path.suffix.lower() in (".json", ".jsonl", ".py"):
-        raise ConfigError(f"--output {path}: a report is not such a file. End the name in .html, .md or .xml.")
+def _write(path: Path, text: str, results: Path) -> None:
     if path.exists() and not path.is_file():  # a pipe or a device, which a rename would replace
         raise ConfigError(f"--output {path}: not a regular file. Use --output - for standard output.")
-    write_atomically(path, text)
-    return path
+    archive = write_outputs(path.parent, {path.name: text})
+    storage.adopt(results, path)
+    print(one_line(f"Wrote {path}" + (f". The earlier file is kept in {archive}" if archive else "")))

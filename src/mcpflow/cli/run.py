@@ -29,6 +29,7 @@ def run(
     base_url: str | None = None,
     replies: Path | None = None,
     output: Path | None = None,
+    tool: Repeatable = None,
     samples: int | None = None,
     jobs: int | None = None,
     prompt: Repeatable = None,
@@ -56,6 +57,8 @@ def run(
         Judge this JSON Lines file of replies, and ask no model.
     output
         The folder for the results. By default, results.
+    tool
+        Only this tool, or those that match a pattern such as 'git_*'. Repeatable.
     samples
         How many replies to get for each tool.
     jobs
@@ -65,7 +68,7 @@ def run(
     stages
         The stages to run, separated by commas. Those that they come after run too.
     fail_under
-        Exit with status 1 if pass@1 is under this rate, from 0 to 1.
+        Exit with status 1 if pass@1 is under this rate, from 0 to 1, and with 3 if a tool has no reply.
     scheduler
         Validate on the Dask cluster at this address.
     seed
@@ -89,9 +92,10 @@ def run(
         model=model,
         base_url=base_url,
         replies=replies,
-        output=output,
+        output=None if dry_run else output,
         prompt=prompt,
         plugins=[progress],
+        tools=tool,
         samples=samples,
         jobs=jobs,
         stages=stages and [name.strip() for names in stages for name in names.split(",") if name.strip()],

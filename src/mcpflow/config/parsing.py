@@ -1,4 +1,4 @@
-"""Parse the YAML of a configuration file, refusing a key that is set twice and whatever would take long."""
+"""Parse the YAML of a configuration file, refusing a key that is set twice."""
 
 from pathlib import Path
 from typing import Any
@@ -7,8 +7,6 @@ import yaml
 
 from mcpflow.errors import ConfigError
 from mcpflow.textfiles import NestingError, shallow
-
-MAX_MERGED_KEYS = 1000
 
 
 class _Loader(yaml.SafeLoader):
@@ -21,12 +19,6 @@ class _Loader(yaml.SafeLoader):
                     raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is set twice", key.start_mark)
                 seen.add(key.value)
         return node
-
-    def flatten_mapping(self, node: yaml.MappingNode) -> None:
-        super().flatten_mapping(node)
-        if len(node.value) > MAX_MERGED_KEYS:  # each `<<: [*a, *a]` doubles them
-            problem = f"a mapping has more than {MAX_MERGED_KEYS:,} keys, counting those that it merges"
-            raise yaml.MarkedYAMLError(None, None, problem, node.start_mark)
 
 
 def parse_yaml(data: bytes, path: Path) -> Any:

@@ -11,7 +11,9 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 import attrs
 
 from mcpflow.config.settings import Config, LLMConfig
+from mcpflow.credentials import is_exposed, origin_of
 from mcpflow.errors import ConfigError
+from mcpflow.locations import the_one_of
 from mcpflow.textfiles import did_you_mean, odd_space, read_bytes
 from mcpflow.variables import expand
 
@@ -48,21 +50,32 @@ def override(
     given = {key: value for key, value in values.items() if value is not None}
     if model:
         given = {"replies": None, **given, "models": [model] if isinstance(model, str) else model}
-    config = _update(config, given, "")
+    before, config = config.llm_config, _update(config, given, "")
+    llm = config.llm_config
     if base_url is not None:
-        llm = _update(config.llm_config, {"base_url": base_url}, "llm_config.")
-        config = attrs.evolve(config, llm_config=attrs.evolve(llm, address_for_all=True))
+        llm = attrs.evolve(_update(llm, {"base_url": base_url}, "llm_config."), address_for_all=True)
+    if "api_key" not in given.get("llm_config", ()) and not _key_may_follow(before.base_url, llm.base_url):
+        llm = attrs.evolve(llm, api_key=None)
+    config = attrs.evolve(config, llm_config=llm)
     config.chosen_models()  # refuses a malformed name now
     return config
 
 
+def _key_may_follow(old: str | None, new: str | None) -> bool:
+    """A key stays with the address that it was given with. One that had none goes as far as the environment's would."""
+    if old is not None:
+        return origin_of(old) == origin_of(new or "")
+    return new is None or not is_exposed(new)
+
+
 def _beside(config: Config, folder: Path) -> Config:
-    """An input path that is not found from the current folder is looked for beside the configuration file."""
+    """An input path is looked for from the current folder, and beside the configuration file."""
     for name in ("dataset_path", "replies", "templates_path"):
-        path = getattr(config, name)
-        if path is not None and not path.exists() and (folder / path).exists():
-            config = _update(config, {name: folder / path}, "")
-    prompts = [str(folder / p) if not Path(p).exists() and (folder / p).is_file() else p for p in config.prompts]
+        if path := getattr(config, name):
+            config = _update(config, {name: the_one_of([path, folder / path], name) or path}, "")
+    prompts = [
+        str(the_one_of(filter(os.path.isfile, [Path(one), folder / one]), "prompts") or one) for one in config.prompts
+    ]
     return attrs.evolve(config, prompts=tuple(prompts))
 
 
@@ -84,6 +97,8 @@ def _update(settings: S, values: object, prefix: str, *, from_file: bool = False
             _check(changes[key], fields[key], prefix + key)
     if cls is LLMConfig and changes.keys() & {"provider", "model_name"}:
         changes["names_provider"] = True
+    if cls is LLMConfig and "max_tokens" in changes:
+        changes["names_max_tokens"] = True
     return attrs.evolve(settings, **changes)  # type: ignore[misc]
 
 
@@ -142,7 +157,7 @@ def _check(value: Any, field: "attrs.Attribute[Any]", key: str) -> None:
             )
         if bounds["most"] is not None and value > bounds["most"]:
             raise ConfigError(f"{key} must be from {bounds['least']} to {bounds['most']}, not {value}.")
-    if field.name in ("tasks", "stages") and not value:
+    if field.name in ("tasks", "stages", "tools") and not value:
         raise ConfigError(f"{key} is empty, so nothing would run. Name at least one, or remove the key.")
     if field.name == "generated_module_name" and (not value.isidentifier() or value in ("samples", "intermediate")):
         raise ConfigError(f"{key} cannot be {value!r}. Use a Python name such as generated_tools.")

@@ -8,6 +8,8 @@ from attrs import evolve, field, frozen
 
 from mcpflow.errors import ConfigError
 
+DEFAULT_MAX_TOKENS = 4096
+
 
 def _number(default: float | None, *, least: float = 0, most: float | None = None, above: bool = False) -> Any:
     return field(default=default, metadata={"least": least, "most": most, "above": above})
@@ -23,7 +25,7 @@ class LLMConfig:
     base_url: str | None = None
     api_version: str | None = None
     temperature: float | None = _number(None, most=2)
-    max_tokens: int = _number(4096, least=1)
+    max_tokens: int = _number(DEFAULT_MAX_TOKENS, least=1)
     timeout: float = _number(120.0, above=True)
     retry_attempts: int = _number(3)
     retry_delay: float = _number(1.0)
@@ -36,6 +38,12 @@ class LLMConfig:
     """`provider` or `model_name` was set. If not, these settings are meant for the first of `models`."""
     _address_for_all: bool = field(default=False, repr=False, eq=False)
     """`base_url` was given as a flag, beside the models that it is meant for."""
+    _names_max_tokens: bool = field(default=False, repr=False, eq=False)
+
+    @property
+    def limits_tokens(self) -> bool:
+        """Whether `max_tokens` is the user's choice, and so a part of what is asked of the model."""
+        return self._names_max_tokens or self.max_tokens != DEFAULT_MAX_TOKENS
 
     @property
     def label(self) -> str:
@@ -101,6 +109,7 @@ class Config:
     templates_path: Path | None = None
     domain_notes: str = ""
     samples: int | None = _number(None, least=1)
+    tools: tuple[str, ...] | None = None
     stages: tuple[str, ...] | None = None
     jobs: int | None = _number(None, least=1)
     scheduler: str | None = None

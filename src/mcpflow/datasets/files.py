@@ -1,13 +1,15 @@
 """Which files of a project belong in a copy of it."""
 
 import hashlib
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from attrs import frozen
 
+from mcpflow.credentials import is_key_file
 from mcpflow.errors import DatasetError
 from mcpflow.results.layout import ARCHIVE
 from mcpflow.results.replacing import MANIFEST
@@ -30,10 +32,18 @@ class Contents:
     files: tuple[str, ...]
     empty_folders: tuple[str, ...]
     digest: str
+    withheld: tuple[str, ...]
+    """The files that seem to hold keys, and are not among `files`."""
 
 
-def list_contents(root: Path) -> Contents:
-    """What a copy of the project holds. A link counts as what it leads to; a broken or circular one is left out."""
+def list_contents(root: Path, included: Sequence[str] = ()) -> Contents:
+    """What a copy of the project holds. A link counts as what it leads to; a broken or circular one is left out.
+
+    A model's code can read all of it, and repeat it in a message. So key files are withheld, and a link that leads out
+    of the project is refused, unless a pattern in `included` names it or a folder above it.
+    """
+    home = root.resolve()
+    withheld: list[str] = []
     files: list[str] = []
     folders: set[str] = set()
     size = 0
@@ -41,6 +51,9 @@ def list_contents(root: Path) -> Contents:
     try:
         for path in _walk(root, (root.resolve(),), set()):
             relative = path.relative_to(root).as_posix()
+            if not _is_included(relative, included) and _is_private(path, relative, root, home):
+                withheld += [] if path.is_dir() else [relative]
+                continue
             if path.is_dir():
                 folders.add(relative)
                 continue
@@ -61,7 +74,27 @@ def list_contents(root: Path) -> Contents:
             "Make it readable, or move it out of the project."
         ) from None
     parents = {path.rpartition("/")[0] for path in (*files, *folders)}
-    return Contents(tuple(files), tuple(sorted(folders - parents)), digest.hexdigest())
+    return Contents(tuple(files), tuple(sorted(folders - parents)), digest.hexdigest(), tuple(withheld))
+
+
+def _is_included(relative: str, patterns: Sequence[str]) -> bool:
+    names = [relative, *map(str, PurePosixPath(relative).parents[:-1])]
+    return any(name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+
+def _is_private(path: Path, relative: str, root: Path, home: Path) -> bool:
+    real = path.resolve()
+    if not real.is_relative_to(home):
+        raise DatasetError(
+            f"{path}: a link to {real}, outside the project, which generated code could then read. Put a copy in its "
+            f"place, or allow it in pyproject.toml: [tool.mcpflow] include = [{json.dumps(relative)}]"
+        )
+    target = real.relative_to(home)
+    if real != home / relative and any(is_left_out(home / folder) for folder in target.parents[:-1]):
+        return True
+    return path.is_file() and (
+        is_key_file(root, relative) or (real != home / relative and is_key_file(home, target.as_posix()))
+    )
 
 
 def is_left_out(path: Path) -> bool:

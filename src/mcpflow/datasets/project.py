@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from mcpflow.datasets.files import list_contents
@@ -26,7 +26,7 @@ def load_project(root: Path, dataset: str) -> Project:
         raise DatasetError(f"{root}: not a whole project. Add {' and '.join(missing)}.")
     workflow = read_workflow(root / WORKFLOW)
     pyproject = read_pyproject(root / PYPROJECT)
-    contents = list_contents(root)
+    contents = list_contents(root, _included(pyproject, root / PYPROJECT))
     for name in contents.files:
         if name.endswith(".py") and (root / name).stat().st_size > MAX_FILE_BYTES:
             raise DatasetError(
@@ -42,8 +42,19 @@ def load_project(root: Path, dataset: str) -> Project:
         files=contents.files,
         empty_folders=contents.empty_folders,
         digest=contents.digest,
+        withheld=contents.withheld,
         pyproject=pyproject,
     )
+
+
+def _included(pyproject: dict[str, Any], path: Path) -> list[str]:
+    table = pyproject
+    for key in ("tool", "mcpflow"):
+        table = table[key] if isinstance(table.get(key), dict) else {}
+    patterns = table.get("include", [])
+    if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
+        raise DatasetError(f'{path}: [tool.mcpflow] include must be a list of paths, such as ["data/tokens.json"].')
+    return [PurePosixPath(pattern.replace("\\", "/")).as_posix() for pattern in patterns]
 
 
 def read_pyproject(path: Path) -> dict[str, Any]:

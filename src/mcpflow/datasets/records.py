@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import Factory, frozen
 
+from mcpflow.results.phrases import listed
 from mcpflow.results.records import Step
 
 SERVER = "mcp_server/server.py"
@@ -30,8 +31,19 @@ class Project:
     """Folders that a copy has although no file lies in them, such as a `logs` that the server expects."""
     digest: str
     """SHA-256 over the paths and contents of `files`."""
+    withheld: tuple[str, ...] = ()
+    """The files that seem to hold keys, and that no copy has."""
     pyproject: dict[str, Any]
     """`pyproject.toml`, parsed."""
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.withheld:
+            return []
+        return [
+            f"{self.root.name}: kept from its tools, as they seem to hold keys: {listed(self.withheld)}. "
+            "List any that the tools need under [tool.mcpflow] include, in pyproject.toml."
+        ]
 
 
 @frozen(kw_only=True)

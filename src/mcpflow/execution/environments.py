@@ -13,11 +13,14 @@ from pathlib import Path
 
 import attrs
 
+from mcpflow.credentials import credentials_in
 from mcpflow.datasets.records import Project
 from mcpflow.errors import DatasetError, ExecutionError
+from mcpflow.execution.copies import Copy
 from mcpflow.execution.interpreters import Interpreter, describe
 from mcpflow.execution.requirements import HELPERS, OLDEST_PYTHON, Requirements, read_requirements
 from mcpflow.locations import cache_dir
+from mcpflow.redaction import Redactor
 from mcpflow.textfiles import loads, write_atomically
 
 logger = logging.getLogger(__name__)
@@ -25,14 +28,15 @@ logger = logging.getLogger(__name__)
 CLOSED = "mcpflow was closed while this was running."
 
 _UNREACHABLE = re.compile(r"Failed to fetch|error sending request|dns error|Connection refused|timed out", re.I)
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
 # These would send uv to another environment, or away from the chosen Python and the lock.
 _OVERRULED = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_PROJECT", "UV_SYSTEM_PYTHON", "UV_LOCKED", "UV_LINK_MODE")
 _THIS_INTERPRETER = "or install the packages beside mcpflow and set `runner: python` under e2e_config"
 
 
 class _UvError(Exception):
-    pass
+    def __init__(self, output: bytes) -> None:
+        super().__init__(complaint_of(output))
+        self.undated = b"missing an upload date" in output
 
 
 class Environments:
@@ -102,14 +106,11 @@ class Environments:
 
     def _install(self, requirements: Requirements, folder: Path, python: str) -> None:
         root, source = requirements.root, "uv.lock" if requirements.locked else requirements.listed_in
-        if requirements.locked:
-            command = ["sync", "--frozen", "--no-install-workspace", "--no-editable"]
-            command += [] if requirements.with_dev_group else ["--no-default-groups"]
-        else:
-            command = ["pip", "install", "--no-editable", "--requirements", source]
-            command += ["--group", "dev"] if requirements.with_dev_group else []
         try:
-            self._uv(root, folder, *command, "--python", python, "--compile-bytecode")
+            if requirements.locked:
+                self._sync(requirements, folder, python)
+            else:
+                self._resolve(requirements, folder, python)
             self._add_helpers(root, folder, python)
         except _UvError as problem:
             if _UNREACHABLE.search(str(problem)):
@@ -117,9 +118,38 @@ class Environments:
                     f"{root / source}: a package index cannot be reached: {problem}. "
                     f"Check the network and the indexes under [tool.uv], {_THIS_INTERPRETER}."
                 ) from None
+            if problem.undated:
+                raise DatasetError(
+                    f"{root / source}: exclude-newer rules out every package, as the index gives no upload dates. "
+                    "Pin each dependency with == or remove exclude-newer."
+                ) from None
             raise DatasetError(
                 f"{root / source}: the requirements cannot be installed: {problem}. Correct them, {_THIS_INTERPRETER}."
             ) from None
+
+    def _sync(self, requirements: Requirements, folder: Path, python: str) -> None:
+        """As `uv run` does, this brings a lock up to date with `pyproject.toml`, but only on a copy."""
+        command = ["sync", "--no-install-workspace", "--no-editable", "--python", python, "--compile-bytecode"]
+        command += [] if requirements.with_dev_group else ["--no-default-groups"]
+        try:
+            self._uv(requirements.root, folder, *command, "--locked" if requirements.can_relock else "--frozen")
+        except _UvError as problem:
+            if "--locked" not in str(problem):
+                raise
+            with tempfile.TemporaryDirectory(prefix="mcpflow-") as scratch:
+                Copy(requirements.project, {}, Path(scratch))
+                self._uv(Path(scratch), folder, *command)
+
+    def _resolve(self, requirements: Requirements, folder: Path, python: str) -> None:
+        command = ["pip", "install", "--no-editable", "--requirements", requirements.listed_in, "--python", python]
+        command += ["--compile-bytecode", *(["--group", "dev"] if requirements.with_dev_group else [])]
+        try:
+            self._uv(requirements.root, folder, *command)
+        except _UvError as problem:
+            if not (requirements.pinned and problem.undated):
+                raise
+            logger.info("The index gives no upload dates, so %s is installed by its exact versions.", requirements.root)
+            self._uv(requirements.root, folder, *command, "--exclude-newer", "false")
 
     def _add_helpers(self, root: Path, folder: Path, python: str) -> None:
         installed = describe(python).versions
@@ -141,7 +171,7 @@ class Environments:
             if self._closed:
                 raise ExecutionError(CLOSED)
             process = subprocess.Popen(
-                [uv.find_uv_bin(), "--quiet", "--color", "never", *arguments],
+                [uv.find_uv_bin(), "--no-progress", "--color", "never", *arguments],
                 cwd=cwd,
                 env=variables,
                 stdin=subprocess.DEVNULL,
@@ -160,8 +190,15 @@ class Environments:
         if self._closed:
             raise ExecutionError(CLOSED)
         if process.returncode:
-            words = re.sub(r"[×│├╰─▶]|\berror:", " ", output.decode(errors="replace")).split()
-            raise _UvError(_CREDENTIALS.sub("", " ".join(words))[:1000].rstrip("."))
+            raise _UvError(output)
+
+
+def complaint_of(output: bytes) -> str:
+    """What uv said, as one line without the login of any index."""
+    *_, error = re.split(r"(?m)^(?:error:|\s*×)", output.decode(errors="replace"), maxsplit=1)
+    words = re.sub(r"[│├╰─▶]", " ", error).split()
+    mask = Redactor(secret for word in words if "://" in word for secret in credentials_in(word))
+    return mask.text(" ".join(words))[:1000].rstrip(".")
 
 
 def _finished(home: Path) -> Interpreter | None:

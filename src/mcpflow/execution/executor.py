@@ -12,7 +12,8 @@ from mcpflow.execution.environments import Environments
 from mcpflow.execution.guest.orders import Limits, Mechanisms
 from mcpflow.execution.interpreters import Interpreter, describe
 from mcpflow.execution.runtime import Runtime
-from mcpflow.execution.sandbox import probe_mechanisms, protections_from, warnings_for
+from mcpflow.execution.sandbox import probe_mechanisms, protections_from, why_uncontained
+from mcpflow.execution.variables import granted_variables
 from mcpflow.execution.workers import Workers
 
 # Beyond one for each job. A dataset's preparation alternates between a few hash seeds, each with its own worker.
@@ -44,9 +45,11 @@ class Executor:
         """Find or build the project's environment, and start its worker."""
         if os.name != "posix":
             raise ConfigError("mcpflow runs a project's code on Linux and macOS only. On Windows, use WSL 2.")
+        # Before any time is spent on a build: these raise where a variable or a required protection is missing.
+        granted_variables(project, self._config)
+        if self._config.sandbox.mode == "require":
+            self.require_containment()
         mechanisms = self._mechanisms or probe_mechanisms()
-        # Before any time is spent on a build: this raises where a required protection is missing.
-        warnings_for(protections_from(mechanisms, self._config.sandbox), self._config.sandbox)
         own = self._config.e2e_config.runner == "python"
         interpreter = _this_interpreter() if own else self._environments.get(project)
         try:
@@ -55,6 +58,12 @@ class Executor:
         except OSError as problem:
             raise ExecutionError(f"A worker cannot be started: {problem}. Check TMPDIR and free space.") from None
         return runtime
+
+    def require_containment(self) -> None:
+        """Raise ConfigError unless code that nobody has read may be run here: a model's, or a mutant."""
+        sandbox = self._config.sandbox
+        if refusal := why_uncontained(protections_from(self._mechanisms or probe_mechanisms(), sandbox), sandbox):
+            raise ConfigError(refusal)
 
     def worker_pids(self) -> list[int]:
         return self._workers.pids()

@@ -2,16 +2,29 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from mcpflow.execution.guest.frames import Frame, Kind
 from mcpflow.execution.jobs import Job, Stopwatch, Transcript, describe_exit
 from mcpflow.execution.launches import Launch
 from mcpflow.execution.records import Outcome
-from mcpflow.execution.traffic import CallLog, Lines, ServerOutput, as_message, json_values
+from mcpflow.execution.traffic import (
+    MAX_MESSAGE_BYTES,
+    TOO_LARGE,
+    CallLog,
+    Lines,
+    ServerOutput,
+    as_message,
+    json_values,
+)
 
 # The connection number of the program itself. Its servers count from 1.
 _OWN = 0
+
+
+Relay = Callable[[str, dict[str, Any]], dict[str, Any]]
+"""Given a tool's name and its arguments, the result of that call."""
 
 
 class Follower:
@@ -30,14 +43,23 @@ class Follower:
         self._exit_status: int | None = None
         self._stopped = ""
         self._is_workflow = False
+        self._relay: Relay | None = None
+        self._own_word = False
+        self._imported: set[str] = set()
         self.launches: list[Launch] = []
         """How the workflow started each of its servers."""
 
-    def workflow(self) -> Outcome:
-        self._is_workflow = True
+    def workflow(self, relay: Relay | None = None) -> Outcome:
+        self._is_workflow, self._relay = True, relay
+        self._lines[_OWN] = Lines(MAX_MESSAGE_BYTES)
         self._follow()
         self._log.lose(self._stopped or f"the workflow {describe_exit(self._exit_status or 0)} first")
-        return self._outcome(calls=tuple(self._log.calls), stray_output=str(self._stray))
+        return self._outcome(
+            calls=tuple(self._log.calls),
+            stray_output=str(self._stray),
+            own_word=self._own_word,
+            imported=frozenset(self._imported),
+        )
 
     def script(self) -> Outcome:
         self._follow()
@@ -66,9 +88,9 @@ class Follower:
             case Kind.STDERR:
                 self._stderr.add(frame.data)
             case Kind.RECORDS:
-                self._starting.discard(_OWN)
                 for value in json_values(self._lines[_OWN].feed(frame.data)):
                     self._take_record(value)
+                self._stopped = TOO_LARGE if self._lines[_OWN].too_long else self._stopped
             case Kind.SERVER_STARTED:
                 self._starting = self._starting - {_OWN} | {frame.server}
                 self._servers[frame.server] = ServerOutput(self._stray)
@@ -92,9 +114,17 @@ class Follower:
                 self._exit_status = int(frame.data)
 
     def _take_record(self, value: Any) -> None:
+        if self._is_workflow and isinstance(value, dict) and "imported" in value:
+            self._imported.add(str(value["imported"]))
+            return
+        self._starting.discard(_OWN)
         if not self._is_workflow:
             self._records.append(value)
+        elif self._relay and isinstance(value, dict) and "relay" in value:
+            answer = self._relay(value["relay"]["name"], value["relay"].get("arguments") or {})
+            self._job.send(Kind.INPUT, json.dumps(answer).encode() + b"\n")
         elif isinstance(value, dict):
+            self._own_word = True
             self._log.sent(_OWN, value)
             self._log.received(_OWN, value)
 

@@ -61,6 +61,10 @@ class Outcome:
     seconds: float = 0.0
     calls: tuple[Call, ...] = ()
     """The tool calls of a workflow run, in the order in which they were sent."""
+    own_word: bool = False
+    """Some of the calls crossed no wire that mcpflow sees, and were reported by the workflow's own process."""
+    imported: frozenset[str] = frozenset()
+    """The project's files that ran in the workflow's own process."""
     stray_output: str = ""
     """What a workflow's server wrote to its stdout that was not MCP."""
     records: tuple[Any, ...] = ()

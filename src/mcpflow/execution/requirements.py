@@ -3,6 +3,7 @@
 import hashlib
 import json
 import platform
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from packaging.utils import canonicalize_name
 
 from mcpflow.datasets.records import Project
 from mcpflow.errors import DatasetError
+from mcpflow.execution.requirement_files import RequirementFiles
 from mcpflow.textfiles import read_bytes
 
 HELPERS = ("pytest", "pytest-asyncio", "time-machine")
@@ -21,19 +23,29 @@ HELPERS = ("pytest", "pytest-asyncio", "time-machine")
 
 OLDEST_PYTHON = ">=3.10"
 MAX_LOCK_BYTES = 100 * 2**20
+_EXACT = re.compile(r"^[^;]*==[^*;]*(;|$)")
 _LOCATIONS = ("path", "workspace")
+_NAMES_A_PLACE = re.compile(r"^[^#\n]*(?:[/$]|\.whl|\.tar|find-links)|^\s*(?:\.|-[ef])", re.MULTILINE)
 
 
 @frozen(kw_only=True)
 class Requirements:
-    root: Path
+    project: Project
     python: str | None
     """The versions that the project allows. None where this interpreter is among them."""
     locked: bool
+    can_relock: bool
+    """False where the dependencies are dynamic: checking the lock would then build the project."""
+    pinned: bool
+    """Each package that it names has an exact version."""
     listed_in: str
     """The file that names the packages, where there is no lock."""
     with_dev_group: bool
     key: str
+
+    @property
+    def root(self) -> Path:
+        return self.project.root
 
 
 def read_requirements(project: Project) -> Requirements:
@@ -45,7 +57,7 @@ def read_requirements(project: Project) -> Requirements:
     dependencies = sorted({_normalised(line, project) for line in table.get("dependencies", ())})
     files = {
         name: read_bytes(project.root / name, DatasetError, limit=MAX_LOCK_BYTES)
-        for name in ("uv.lock", "uv.toml", *(["requirements.txt"] if listed_apart else []))
+        for name in ("uv.lock", "uv.toml")
         if (project.root / name).is_file()
     }
     if "dependencies" in table.get("dynamic", ()) and not listed_apart and "uv.lock" not in files:
@@ -53,16 +65,23 @@ def read_requirements(project: Project) -> Requirements:
             f"{project.root / 'pyproject.toml'}: the dependencies are dynamic, and mcpflow never builds the project. "
             "List them under [project], or add a uv.lock or a requirements.txt."
         )
+    listed = list(RequirementFiles(project.root / "requirements.txt").texts.values()) if listed_apart else []
+    # Beyond names and versions, the same words can mean other packages in another project.
+    is_local = _uses_local_packages(settings, dependencies) or any(
+        map(_NAMES_A_PLACE.search, [*listed, str(files.get("uv.toml", ""))])
+    )
     identity = [
         python or [sys.base_prefix, sys.version_info[:2]],
-        [dependencies, groups, HELPERS, files],
+        [dependencies, groups, HELPERS, files, listed],
         {name: value for name, value in settings.items() if name != "package"},
-        project.digest if _uses_local_packages(settings, dependencies) else None,
+        project.digest if is_local else None,
     ]
     return Requirements(
-        root=project.root,
+        project=project,
         python=python,
         locked="uv.lock" in files,
+        can_relock="dependencies" in table,
+        pinned=bool(dependencies) and all(_EXACT.search(line) for line in dependencies),
         listed_in="requirements.txt" if listed_apart else "pyproject.toml",
         with_dev_group="dev" in groups,
         key=hashlib.sha256(json.dumps(identity, sort_keys=True, default=str).encode()).hexdigest()[:20],

@@ -1,18 +1,17 @@
 """One project, ready to be run: its environment, its sandbox and its variables."""
 
 import hashlib
-import io
 import json
-import os
 import re
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 
 from mcpflow.config import Config
-from mcpflow.datasets.records import Project
+from mcpflow.datasets.modules import python_text
+from mcpflow.datasets.records import WORKFLOW, Project
 from mcpflow.errors import DatasetError, ExecutionError
 from mcpflow.execution.copies import Copy
 from mcpflow.execution.guest.compiling import first_error
@@ -21,13 +20,14 @@ from mcpflow.execution.interpreters import GUEST, Interpreter, base_variables
 from mcpflow.execution.jobs import Job, WorkerLostError
 from mcpflow.execution.launches import Launch
 from mcpflow.execution.records import Conditions
-from mcpflow.execution.sandbox import protections_from, warnings_for
+from mcpflow.execution.sandbox import broken_by_sandbox, notes_on, protections_from
+from mcpflow.execution.variables import callers_variables, granted_variables, redactor_for
 from mcpflow.execution.view import plan_view
 from mcpflow.execution.workers import WorkerKind, Workers
 from mcpflow.execution.workspace import Workspace
 from mcpflow.locations import bundled_datasets, cache_dir
-from mcpflow.redaction import Redactor
-from mcpflow.textfiles import read_text
+from mcpflow.redaction import Placeholders
+from mcpflow.textfiles import read_json_text
 
 # What a start-up may take without being charged to a run, unless the run's own timeout is longer.
 WARM_STARTUP_SECONDS = 10.0
@@ -35,7 +35,10 @@ PLAIN_STARTUP_SECONDS = 60.0
 
 # Slow to import, and unharmed by a fork. A worker imports those that the project does.
 _SLOW_LIBRARIES = ("anthropic", "httpx", "numpy", "openai", "pandas", "requests", "scipy", "sqlalchemy", "yaml")
-_IMPORT = re.compile(rb"^\s*(?:from|import)\s+(\w+)", re.MULTILINE)
+_IMPORT = re.compile(r"^\s*(?:from|import)\s+(\w+)", re.MULTILINE)
+# Apart from those that only steer the log, the banner and the update check.
+_FASTMCP_SETTING = re.compile(r"\bFASTMCP_(?!LOG_|SHOW_|ENABLE_RICH_|CHECK_FOR_UPDATES)")
+_SETTINGS_SUFFIXES = (".cfg", ".conf", ".ini", ".json", ".toml", ".yaml", ".yml")
 _NO_CHANGES: Mapping[str, bytes] = MappingProxyType({})
 _ORDINARY = Conditions()
 
@@ -59,23 +62,28 @@ class Runtime:
         self.key = hashlib.sha256(json.dumps(self.versions, sort_keys=True).encode()).hexdigest()
         """Identifies what the environment holds."""
         self.protections = protections_from(mechanisms, config.sandbox)
-        self.warnings = warnings_for(self.protections, config.sandbox)
+        self.warnings = notes_on(self.protections, config.sandbox)
 
-        granted = _granted_variables(project, config.sandbox.env)
-        self.redactor = Redactor(granted.values())
-        """Masks the values of `sandbox.env`. Calls and output are raw."""
         self._sandboxed = config.sandbox.mode != "off"
-        inherited = base_variables if self._sandboxed else _with_callers_variables
-        self.variables = inherited(interpreter.python) | granted
+        granted = granted_variables(project, config)
+        self.variables = (base_variables if self._sandboxed else callers_variables)(interpreter.python) | granted
+        self.redactor = redactor_for(self.variables, granted)
+        """Masks secrets in output. Calls and output are raw until it is applied."""
+        code = {path: python_text(_read(project.root / path)) for path in project.files if path.endswith(".py")}
+        documents = [read_json_text(project.root / WORKFLOW, DatasetError), str(project.pyproject)] if granted else []
+        self.placeholders = Placeholders(granted, "\n".join([*code.values(), *documents]))
+        """Masks, in prompts and stored code, the granted values that are written in the project."""
         self.has_src_layout = any(path.startswith("src/") for path in project.files)
         self.launch: Launch | None = None
         """How the untouched workflow starts its server, once it has been seen to."""
 
+        self.configures_fastmcp = any(map(_FASTMCP_SETTING.search, [*code.values(), *_settings_files(project)]))
+        """FastMCP reads its variables when it is imported, so such a project must be the one to import it."""
         # Elsewhere, system libraries do not survive a fork.
-        self._warm = config.e2e_config.warm_workers and sys.platform == "linux"
+        self._warm = config.e2e_config.warm_workers and sys.platform == "linux" and not self.configures_fastmcp
         usual_startup = WARM_STARTUP_SECONDS if self._warm else PLAIN_STARTUP_SECONDS
         self.startup_seconds = max(config.e2e_config.execution_timeout, usual_startup)
-        self._libraries = _slow_imports(project) if self._warm else []
+        self._libraries = _slow_imports(code) if self._warm else []
         self._workers = workers
         self._mechanisms = mechanisms
         self._limits = limits
@@ -90,6 +98,9 @@ class Runtime:
         if conditions.clock is not None and "time-machine" not in self.versions:
             raise ExecutionError(f"Setting the clock needs time-machine. Install it for {self.interpreter.python}.")
         return Workspace(self, changes, conditions, self._workers.scratch)
+
+    def broken_by_sandbox(self, text: str) -> str:
+        return broken_by_sandbox(self._mechanisms, text) if self._sandboxed else ""
 
     def compile(self, code: str) -> str | None:
         """Why the project's Python refuses the code, such as "line 3: invalid syntax". None if it does not."""
@@ -127,24 +138,6 @@ class Runtime:
         )
 
 
-def _granted_variables(project: Project, names: tuple[str, ...]) -> dict[str, str]:
-    """As with python-dotenv, the caller's environment comes before the project's `.env`."""
-    from_file: dict[str, str | None] = {}
-    if names and (project.root / ".env").is_file():
-        from dotenv import dotenv_values
-
-        # Without interpolation, or a dataset could name any variable of the caller's.
-        text = read_text(project.root / ".env", DatasetError)
-        from_file = dotenv_values(stream=io.StringIO(text), interpolate=False)
-    return {name: value for name in names if (value := os.environ.get(name, from_file.get(name))) is not None}
-
-
-def _with_callers_variables(python: str) -> dict[str, str]:
-    """Less those that would make a run differ from a sandboxed one by accident."""
-    callers = {name: text for name, text in os.environ.items() if not name.startswith(("PYTHON", "FASTMCP_", "TMPDIR"))}
-    return callers | base_variables(python) | {"PATH": os.pathsep.join([os.path.dirname(python), *os.get_exec_path()])}
-
-
 def _secret_folders(config: Config, scratch: Path) -> list[Path]:
     """Wherever an original tool, another candidate or an expected answer may lie."""
     chosen = [path for path in (config.dataset_path, config.output_path) if path and path.is_dir()]
@@ -152,12 +145,14 @@ def _secret_folders(config: Config, scratch: Path) -> list[Path]:
     return [*chosen, bundled_datasets(), *caches, scratch]
 
 
-def _slow_imports(project: Project) -> list[str]:
-    imported: set[bytes] = set()
-    for path in project.files:
-        if path.endswith(".py") and not path.startswith("tests/"):
-            imported.update(_IMPORT.findall(_read(project.root / path)))
-    return [name for name in _SLOW_LIBRARIES if name.encode() in imported]
+def _slow_imports(code: Mapping[str, str]) -> list[str]:
+    imported = {name for path, text in code.items() if not path.startswith("tests/") for name in _IMPORT.findall(text)}
+    return [name for name in _SLOW_LIBRARIES if name in imported]
+
+
+def _settings_files(project: Project) -> Iterator[str]:
+    paths = (project.root / path for path in project.files if path.endswith(_SETTINGS_SUFFIXES))
+    return (_read(path).decode(errors="replace") for path in paths)
 
 
 def _read(path: Path) -> bytes:

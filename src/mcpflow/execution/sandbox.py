@@ -2,10 +2,10 @@
 
 import functools
 import json
+import re
 import sys
 
 from mcpflow.config import SandboxConfig
-from mcpflow.errors import ConfigError
 from mcpflow.execution.guest.orders import Mechanisms
 from mcpflow.execution.interpreters import ask_guest
 
@@ -21,6 +21,12 @@ PROTECTIONS = {
     "cleanup": "no process outlives its run, even one that detaches itself",
 }
 
+_ONLY_WITH_NAMESPACES = {
+    r"Permission denied: \\?'/tmp/[^/']+'": "a file that is named directly in /tmp",
+    r"Permission denied: \\?'/(dev/shm/[^/']+|psm_\w+)\\?'": "named shared memory, nor the locks of a spawned process",
+    r"Invalid cross-device link": "this move between folders",
+}
+_ESSENTIAL = ("writes", "reads", "network")
 _LANDLOCK_GUARDS_SIGNALS = 6
 _DEFAULT = SandboxConfig()
 
@@ -56,17 +62,45 @@ def protections_from(has: Mechanisms, config: SandboxConfig) -> dict[str, bool]:
     }
 
 
-def warnings_for(protections: dict[str, bool], config: SandboxConfig) -> tuple[str, ...]:
-    """A sentence for each protection that is wanted and missing. ConfigError where the mode is `require`."""
+def why_uncontained(protections: dict[str, bool], config: SandboxConfig) -> str:
+    """The refusal to run a model's code here, or "" where it may be run."""
+    missing = _missing(protections, config)
+    if config.mode == "auto":
+        missing = [name for name in missing if name in _ESSENTIAL]
+    if not missing or config.mode == "off":
+        return ""
+    return (
+        f"Generated code cannot be contained here, so none is run: the sandbox lacks its {', '.join(missing)} "
+        f"protections (sandbox.mode is `{config.mode}`). Run on Linux 5.13 or later with user namespaces or Landlock, "
+        "as in a virtual machine or a container, or send the work to such machines with --scheduler. On a machine "
+        "with nothing to lose, `sandbox.mode: off` runs the code with all your rights."
+    )
+
+
+def is_contained(protections: dict[str, bool]) -> bool:
+    """Whether nothing that the code does can reach the user's files or a service."""
+    return all(protections[name] for name in _ESSENTIAL)
+
+
+def notes_on(protections: dict[str, bool], config: SandboxConfig) -> tuple[str, ...]:
+    """What the results say where the sandbox was not whole."""
     if config.mode == "off":
         return ("The sandbox is off (sandbox.mode), so generated code runs with all your rights.",)
-    missing = [name for name, holds in protections.items() if not holds and not (name == "network" and config.network)]
-    if missing and config.mode == "require":
-        raise ConfigError(
-            f"sandbox.mode is `require`, but this machine lacks these protections: {', '.join(missing)}. "
-            "Run on Linux with user namespaces or Landlock, or set sandbox.mode to `auto` to go without them."
-        )
-    return tuple(
-        f"The sandbox lacks its `{name}` protection here, so it is not ensured that {PROTECTIONS[name]}."
-        for name in missing
-    )
+    missing = _missing(protections, config)
+    return (f"The sandbox lacks these protections here: {', '.join(missing)}.",) if missing else ()
+
+
+def _missing(protections: dict[str, bool], config: SandboxConfig) -> list[str]:
+    return [name for name, holds in protections.items() if not holds and not (name == "network" and config.network)]
+
+
+def broken_by_sandbox(has: Mechanisms, text: str) -> str:
+    """Where a failure's text shows something that works in a sandbox with namespaces and not in this one: the cause."""
+    if not has.namespaces and (has.landlock or has.seccomp):
+        for symptom, what in _ONLY_WITH_NAMESPACES.items():
+            if re.search(symptom, text):
+                return (
+                    f"no verdict: without user namespaces, the sandbox cannot allow {what}. "
+                    "Allow user namespaces on this machine, or use one that has them"
+                )
+    return ""

@@ -1,6 +1,7 @@
 """Read MCP's newline-delimited JSON, from a side that may write anything."""
 
 import json
+import math
 import re
 import time
 from collections.abc import Iterator
@@ -16,14 +17,27 @@ Message = dict[str, Any]
 _MESSAGE_START = re.compile(rb'\{"jsonrpc": ?"2\.0"')
 _SHOWN_BYTES = 80
 
+MAX_MESSAGE_BYTES = 8 * 2**20
+"""Each result is read, checked and compared dozens of times, so a larger one would take minutes."""
+TOO_LARGE = (
+    f"a result is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB, counting its text and its structured copy"
+)
+
 
 class Lines:
     """Cuts a stream into lines."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: float = math.inf) -> None:
+        self._limit = limit
         self.rest = bytearray()
+        self.too_long = False
+        """A line has passed the limit. Nothing more is read."""
 
     def feed(self, data: bytes) -> list[bytes]:
+        self.too_long |= len(self.rest) > self._limit
+        if self.too_long:
+            self.rest.clear()
+            return []
         complete, newline, rest = data.rpartition(b"\n")
         if not newline:
             self.rest += data
@@ -54,10 +68,10 @@ class ServerOutput:
     """Tells a server's messages from whatever else it prints."""
 
     def __init__(self, stray: Transcript) -> None:
-        self._lines = Lines()
+        self._lines = Lines(MAX_MESSAGE_BYTES)
         self._stray = stray
         self.corruption = ""
-        """Set once text has run into a reply. No client can read that reply, so each would wait for ever."""
+        """Set once a reply is too large, or text has run into one: every client would then wait for ever."""
 
     def feed(self, data: bytes) -> Iterator[Message]:
         for line in self._lines.feed(data):
@@ -70,6 +84,8 @@ class ServerOutput:
                 self.corruption = f"the server printed {shown!r} to stdout, which corrupted its reply"
             elif line.strip():
                 self._stray.add(line + b"\n")
+        if self._lines.too_long:
+            self.corruption = TOO_LARGE
 
     def end(self) -> None:
         self._stray.add(bytes(self._lines.rest))

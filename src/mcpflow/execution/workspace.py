@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from mcpflow.datasets.records import RUNNER
 from mcpflow.errors import ExecutionError
 from mcpflow.execution import copies
-from mcpflow.execution.following import Follower
+from mcpflow.execution.following import Follower, Relay
 from mcpflow.execution.guest.commands import server_environment
 from mcpflow.execution.guest.orders import Program, Script
 from mcpflow.execution.jobs import Job, WorkerLostError
@@ -55,18 +55,18 @@ class Workspace:
         """The files that differ from the copy as it was made; None for one that is gone."""
         return self._copy.changed_files()
 
-    def run_workflow(self, *, timeout: float | None = None) -> Outcome:
-        """Run `run_workflow.py`, unmodified, and record its tool calls."""
+    def run_workflow(self, *, timeout: float | None = None, relay: Relay | None = None) -> Outcome:
+        """Run `run_workflow.py`, unmodified, and record its tool calls. With `relay`, it gets those results instead."""
 
         def follow(follower: Follower) -> Outcome:
-            outcome = follower.workflow()
+            outcome = follower.workflow(relay)
             # Only the untouched project is believed about how its server starts.
             if not self._changes and (launch := server_among(follower.launches)):
                 own = {name: value for name, value in launch.env.items() if value != self._variables().get(name)}
                 self._runtime.launch = Launch(launch.argv, launch.cwd, own).moved(self._folder, _ANY_FOLDER)
             return outcome
 
-        return self._run(self._program("workflow", self._python(RUNNER)), follow, timeout)
+        return self._run(self._program("workflow", self._python(RUNNER))._replace(relayed=bool(relay)), follow, timeout)
 
     def run_script(self, script: Path, payload: Any = None, *, timeout: float | None = None) -> Outcome:
         """Run a guest script as a module, and then its `main(payload, emit)`."""
@@ -114,12 +114,21 @@ class Workspace:
     def _program(self, role: str, launch: Launch, script: Script | None = None) -> Program:
         conditions, env = self._conditions, server_environment(launch.env, self._variables())
         return Program(
-            role, launch.argv, launch.cwd, env, script, conditions.clock, conditions.random_seed, conditions.paced
+            role,
+            launch.argv,
+            launch.cwd,
+            env,
+            script,
+            conditions.clock,
+            conditions.random_seed,
+            conditions.paced,
+            self._runtime.configures_fastmcp,
         )
 
     def _start(self, program: Program) -> Job:
         self._used = True
-        return self._runtime.start(program, self._variables(), self._conditions, [self.root, self._home], self._copy)
+        # One mount for the copy and the home, or a temporary file could not be renamed into the project.
+        return self._runtime.start(program, self._variables(), self._conditions, [self._folder], self._copy)
 
     def _run(self, program: Program, follow: Callable[[Follower], Outcome], timeout: float | None) -> Outcome:
         timeout = timeout or self._runtime.config.e2e_config.execution_timeout

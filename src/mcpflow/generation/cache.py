@@ -94,6 +94,18 @@ class ReplyCache:
         with _naming_the_fix():
             write_atomically(self._path(key), json.dumps(record, indent=1) + "\n")
 
+    def served_model(self, name: str, listed: str | None) -> str:
+        """What a server lists behind a model's name. While it cannot be asked, what it listed the last time."""
+        path = self._folder / "served" / f"{hashlib.sha256(name.encode(errors='replace')).hexdigest()}.txt"
+        try:
+            last = path.read_text("utf-8")
+        except (OSError, ValueError):
+            last = ""
+        if listed is not None and listed != last:
+            with contextlib.suppress(StorageError):  # reported when a reply is to be saved
+                write_atomically(path, listed)
+        return last if listed is None else listed
+
     def check_writable(self) -> None:
         probe = self._folder / f".{secrets.token_hex(8)}.probe"
         with _naming_the_fix():
@@ -109,7 +121,4 @@ def _naming_the_fix() -> Iterator[None]:
     try:
         yield
     except StorageError as problem:
-        raise StorageError(
-            f"Replies cannot be saved. {problem} MCPFLOW_REPLY_CACHE_DIR chooses the folder, "
-            "and --no-cache runs without one."
-        ) from None
+        raise StorageError(f"Replies cannot be saved. {problem} MCPFLOW_REPLY_CACHE_DIR chooses the folder.") from None

@@ -5,7 +5,7 @@ import contextlib
 import hashlib
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
@@ -14,7 +14,7 @@ from attrs import evolve, frozen
 from mcpflow.config import LLMConfig
 from mcpflow.errors import ConfigError, ProviderError, StorageError
 from mcpflow.generation.cache import Purchase, ReplyCache, reply_key
-from mcpflow.generation.cost import Budget, estimate_tokens, price
+from mcpflow.generation.cost import Budget, estimate_tokens, price, prompt_was_cut
 from mcpflow.generation.masking import masked_error, masked_reply
 from mcpflow.generation.retrying import Retrier
 from mcpflow.locations import cache_dir
@@ -29,22 +29,31 @@ from mcpflow.textfiles import did_you_mean
 
 logger = logging.getLogger("mcpflow")
 
+MORE_ROOM = (32_768, 16_384, 8_192)
+"""The limit of a second request, enough for a model that thinks first. The others are for a service that refuses it."""
+
 
 @frozen
 class Answer:
     reply: Reply
     usage: Usage
+    unfair: str = ""
+    """Why the model is not to blame for this reply: it did not get the whole question, or room to answer."""
 
 
 class ModelClient:
-    """An async context manager, used on one event loop. Bad settings raise ConfigError here, before any request."""
+    """An async context manager, used on one event loop. Bad settings raise ConfigError here, before any request.
+
+    Args:
+        cache: False asks again where a reply is saved, and still saves the new one. None does neither.
+    """
 
     def __init__(
         self,
         settings: LLMConfig,
         plugins: Plugins,
         *,
-        cache: bool = True,
+        cache: bool | None = True,
         budget: Budget | None = None,
         seed: int = 0,
         concurrency: int | None = None,
@@ -59,7 +68,9 @@ class ModelClient:
         """The settings of the latest reply, as they really went out."""
         # The address may have come from the environment, and it decides whose prices apply.
         self._priced = evolve(settings, base_url=self._connection.endpoint or None)
-        self._cache = ReplyCache(cache_dir("replies")) if cache and self._connection.cacheable else None
+        self._cache = ReplyCache(cache_dir("replies")) if cache is not None and self._connection.cacheable else None
+        self._reads_cache = bool(cache and self._cache)
+        self._served: str | None = None
         self._budget = budget or Budget(None)
         self._seed = seed
         self._debug = debug
@@ -67,6 +78,7 @@ class ModelClient:
         self._retrier = Retrier(settings, min(wanted, self._connection.max_concurrency or wanted))
         self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._opening = asyncio.Lock()
+        self._identifying = asyncio.Lock()
         self._is_open = False
         self._dearest = 0.0
         if self._budget.max_cost is not None and price(self._priced, 1, 1) is None:
@@ -93,7 +105,7 @@ class ModelClient:
         scope: str = "",
         cache_as: Sequence[Message] | None = None,
     ) -> Answer:
-        """One reply.
+        """One reply. If it is cut off by a limit that the user did not set, it is asked for once more.
 
         Args:
             scope: Tells apart questions that read the same.
@@ -103,11 +115,48 @@ class ModelClient:
             ProviderError: No reply came. After a fatal one, every question that the cache cannot answer raises it.
             StorageError: Replies cannot be saved. No further one is bought.
         """
-        key = self._key(messages if cache_as is None else cache_as, tools, sample, attempt, scope)
         request = Request(self.settings, tuple(messages), tuple(tools), _seed_of(self._seed, sample, attempt))
+        key = await self._keys(messages if cache_as is None else cache_as, tools, sample, attempt, scope)
+        answer = await self._ask_once(request, key(self.settings))
+        if answer.reply.truncated and not self.settings.limits_tokens:
+            answer = await self._with_more_room(request, key, answer)
+        if self._connection.may_cut_prompts and (cut := prompt_was_cut(messages, answer.reply)):
+            return evolve(answer, unfair=f"{self.settings.label}: {cut}")
+        return answer
+
+    async def is_cached(self, messages: Sequence[Message], *, sample: int = 0) -> bool:
+        return bool(self._saved((await self._keys(messages, (), sample, 0, ""))(self.settings)))
+
+    async def check_samples_differ(self) -> None:
+        if await self._connection.is_greedy():
+            raise ConfigError(
+                f"{self.settings.label} decodes greedily, so all samples would be one and the same reply. "
+                "Set llm_config.temperature above 0, or ask for one sample."
+            )
+
+    async def _with_more_room(self, request: Request, key: Callable[[LLMConfig], str], first: Answer) -> Answer:
+        usual, refusal = self.settings, None
+        roomy = [
+            evolve(usual, max_tokens=limit, timeout=usual.timeout * limit / usual.max_tokens) for limit in MORE_ROOM
+        ]
+        for settings in sorted(roomy, key=lambda settings: not self._saved(key(settings))):
+            try:
+                second = await self._ask_once(evolve(request, settings=settings), key(settings))
+                return evolve(second, usage=first.usage + second.usage)
+            except ProviderError as error:
+                if error.fatal or error.retryable:
+                    raise
+                refusal = error
+        return evolve(
+            first,
+            unfair=f"The reply was cut off at the default of {usual.max_tokens:,} tokens, and more were refused. "
+            f"Set llm_config.max_tokens to the most that the model takes. {refusal}",
+        )
+
+    async def _ask_once(self, request: Request, key: str) -> Answer:
         # The same question, asked twice at once, is bought once.
-        async with self._asking.setdefault(key, asyncio.Lock()) if self._cache else contextlib.nullcontext():
-            saved = self._cache.load(key) if self._cache else None
+        async with self._asking.setdefault(key, asyncio.Lock()) if self._reads_cache else contextlib.nullcontext():
+            saved = self._saved(key)
             if saved is None:
                 await self._open()
                 return self._answer(await self._retrier.call(lambda: self._buy(request, key)), cached=False)
@@ -117,16 +166,22 @@ class ModelClient:
             saved = evolve(saved, cost=self._cost(saved.reply))
         return self._answer(saved, cached=True)
 
-    def is_cached(self, messages: Sequence[Message], *, sample: int = 0, attempt: int = 0, scope: str = "") -> bool:
-        return bool(self._cache and self._cache.load(self._key(messages, (), sample, attempt, scope)))
+    def _saved(self, key: str) -> Purchase | None:
+        return self._cache.load(key) if self._cache and self._reads_cache else None
 
-    def _key(
+    async def _keys(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], sample: int, attempt: int, scope: str
-    ) -> str:
-        seed = self._seed if self._connection.uses_seed else None
-        endpoint = self._connection.endpoint + self._connection.revision
-        return reply_key(
-            self.settings, endpoint, messages, tools, sample=sample, attempt=attempt, scope=scope, seed=seed
+    ) -> Callable[[LLMConfig], str]:
+        """The cache key of this question, as a function of the settings that it is asked with."""
+        connection = self._connection
+        async with self._identifying:
+            if self._cache and self._served is None:
+                name = f"{connection.endpoint} {self.settings.label}"
+                self._served = self._cache.served_model(name, await connection.served_model())
+        seed = self._seed if connection.uses_seed else None
+        endpoint = connection.endpoint + connection.revision + (self._served or "")
+        return lambda settings: reply_key(
+            settings, endpoint, messages, tools, sample=sample, attempt=attempt, scope=scope, seed=seed
         )
 
     async def _open(self) -> None:
@@ -153,7 +208,7 @@ class ModelClient:
 
     async def _buy(self, request: Request, key: str) -> Purchase:
         prompt_tokens = estimate_tokens(request.messages, request.tools)
-        most = price(self._priced, prompt_tokens, self.settings.max_tokens) or 0.0
+        most = price(self._priced, prompt_tokens, request.settings.max_tokens) or 0.0
         async with self._budget.hold(max(most, self._dearest)):
             self._retrier.raise_if_stopped()
             self._log("Request", "\n".join(f"[{message.role}]\n{message.text}" for message in request.messages))
@@ -208,10 +263,10 @@ class ModelClient:
         try:
             yield
         except ProviderError as error:
-            raise masked_error(error, self._connection.secrets) from None
+            raise masked_error(error, self.redactor) from None
         except Exception as problem:  # an SDK's own exception may quote the request, key and all
             message = f"{self.settings.label}: {type(problem).__name__}: {problem}"
-            raise masked_error(ProviderError(message), self._connection.secrets) from None
+            raise masked_error(ProviderError(message), self.redactor) from None
 
     def _log(self, what: str, text: str) -> None:
         if self._debug:

@@ -7,18 +7,31 @@ from collections.abc import AsyncIterator, Sequence
 
 from mcpflow.config import LLMConfig
 from mcpflow.errors import ProviderError
-from mcpflow.providers.protocol import Message, ToolSpec
+from mcpflow.providers.protocol import Message, Reply, ToolSpec
 
 CHARACTERS_PER_TOKEN = 3.5
 """For estimates. Code and JSON take more tokens than prose."""
 
 _PER_MILLION = 1_000_000
+_SHORTEST_CONTEXT = 512
 
 
 def estimate_tokens(messages: Sequence[Message], tools: Sequence[ToolSpec] = ()) -> int:
     characters = sum(len(message.text) for message in messages)
     characters += sum(len(tool.description) + len(json.dumps(tool.input_schema)) for tool in tools)
     return round(characters / CHARACTERS_PER_TOKEN)
+
+
+def prompt_was_cut(messages: Sequence[Message], reply: Reply) -> str:
+    """Ollama shortens a prompt to fit its context, and says nothing. Only its count of tokens shows it."""
+    # Without indentation, which takes next to no tokens.
+    expected = estimate_tokens([Message("user", " ".join(message.text.split())) for message in messages])
+    if expected < _SHORTEST_CONTEXT or not 0 < reply.input_tokens < expected / 2:
+        return ""
+    return (
+        f"the server counted {reply.input_tokens:,} tokens in a prompt of about {expected:,}, so it has cut the prompt "
+        "short. Give the model a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH), and ask again with --no-cache."
+    )
 
 
 def price(

@@ -1,40 +1,32 @@
 """Make what a provider returns fit to be stored and shown: no keys, and a bounded size."""
 
-import re
-from collections.abc import Sequence
-
 from attrs import evolve
 
 from mcpflow.errors import ProviderError
 from mcpflow.generation.extraction import MAX_REPLY_CHARS
 from mcpflow.providers.failures import Unreachable
-from mcpflow.providers.protocol import Reply, ToolCall
-from mcpflow.redaction import MASK, MIN_SECRET_LENGTH, Redactor
+from mcpflow.providers.protocol import Reply
+from mcpflow.redaction import Redactor
 
 MAX_MESSAGE_CHARS = 700
-_SHORTEST_KEY = 4
 
 
 def masked_reply(reply: Reply, redactor: Redactor) -> Reply:
+    redactor = redactor.for_code()
     # JSON can carry half of a surrogate pair, which could be neither printed nor sent back in a retry.
     text = redactor.text(reply.text).encode("utf-8", "replace").decode()
     return evolve(
         reply,
         text=text[: MAX_REPLY_CHARS + 1],  # one over, so that the syntax stage sees that it was too long
         truncated=bool(reply.truncated),
-        tool_calls=tuple(ToolCall(*redactor.value([call.id, call.name, call.arguments])) for call in reply.tool_calls),
+        tool_calls=redactor.value(tuple(reply.tool_calls)),
         settings_sent=redactor.value(reply.settings_sent),
     )
 
 
-def masked_error(error: ProviderError, secrets: Sequence[str]) -> ProviderError:
+def masked_error(error: ProviderError, redactor: Redactor) -> ProviderError:
     """The error as one printable line. It is masked before it is shortened, so that no half of a key is left."""
-    message = Redactor(secrets).text(str(error))
-    # A key too short to be masked in code can still be masked here, where a false match costs little.
-    for secret in secrets:
-        if _SHORTEST_KEY <= len(secret) < MIN_SECRET_LENGTH:
-            message = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", MASK, message)
-    message = " ".join(message.split())
+    message = " ".join(redactor.text(str(error)).split())
     if len(message) > MAX_MESSAGE_CHARS:
         message = message[:MAX_MESSAGE_CHARS] + "..."
     kind = Unreachable if isinstance(error, Unreachable) else ProviderError

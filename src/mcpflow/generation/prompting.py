@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import jinja2
@@ -60,7 +60,9 @@ class Prompt:
             )
         self.digest = hashlib.sha256("\0".join([*sources, self._notes]).encode(errors="backslashreplace")).hexdigest()
 
-    def messages(self, project: Project, tool: Tool, tools: Sequence[Tool]) -> tuple[Message, ...]:
+    def messages(
+        self, project: Project, tool: Tool, tools: Sequence[Tool], mask: Callable[[str], str] = str
+    ) -> tuple[Message, ...]:
         """The request for `tool`. The body of every one of `tools` is hidden, wherever it is written."""
         source = tool.source
         values = {
@@ -81,6 +83,7 @@ class Prompt:
             ),
         }
         text = self._main.render(**values, request=self._request.render(**values), end_of_shared=_END_OF_SHARED).strip()
+        text = mask(text)
         shared = max(0, text.find(_END_OF_SHARED))
         return (Message("user", text.replace(_END_OF_SHARED, ""), shared_prefix=shared),)
 

@@ -25,11 +25,15 @@ class SavedReply:
     """The line's further keys."""
     line: int
 
+    @property
+    def model(self) -> str:
+        return str(self.extra.get("model") or "").strip()
+
 
 def read_replies(path: Path) -> tuple[SavedReply, ...]:
     text = read_json_text(path, limit=MAX_REPLIES_BYTES)
     replies: list[SavedReply] = []
-    numbered: dict[tuple[str, str | None, str, int], int] = {}
+    numbered: dict[tuple[str, str, str | None, str, int], int] = {}
     # Not splitlines(): JSON text may hold U+2028 and its like unescaped.
     for number, line in enumerate(text.split("\n"), start=1):
         line = line.lstrip("\ufeff").strip()  # files that were joined may each bring a byte order mark
@@ -40,7 +44,7 @@ def read_replies(path: Path) -> tuple[SavedReply, ...]:
             raise ConfigError(f"{path}: one JSON document, not JSON Lines. Write one object a line, as in {_EXAMPLE}")
         reply = _reply(parse_json(line, where), where, number)
         if reply.sample is not None:
-            first = numbered.setdefault((reply.dataset, reply.workflow, reply.tool, reply.sample), number)
+            first = numbered.setdefault((reply.model, reply.dataset, reply.workflow, reply.tool, reply.sample), number)
             if first != number:
                 raise ConfigError(
                     f"{where}: sample {reply.sample} of {reply.tool!r} is on line {first} already. "

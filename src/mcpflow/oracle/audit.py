@@ -153,6 +153,8 @@ def audit_tool(baseline: Baseline, tool: Tool, verdict: Verdict) -> ToolAudit:
     sandbox = baseline.runtime.config.sandbox
     if not original.parsed:
         found = evolve(found, limit="its source needs a newer Python than mcpflow runs on, so it was not mutated")
+    elif not baseline.may_repeat(step.tool for one in expectations.scenarios for step in one.steps):
+        found = evolve(found, limit="the network is open and its workflow may write, so its branches were not measured")
     else:
         branches, missed = _coverage(original, expectations)
         # Each mutant would repeat the workflow's calls to outside services.

@@ -1,7 +1,7 @@
 """Run the untouched project and record what it does."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar, cast
 
 from attrs import Factory, field, frozen
@@ -56,6 +56,13 @@ class Baseline:
     """The folder that it ran in."""
     changed_files: dict[str, bytes | None]
     _memo: Memo = field(default=Factory(Memo), init=False)
+
+    def may_repeat(self, tools: Iterable[str]) -> bool:
+        """Whether calls of these tools may be made again and again. With the network open, they may be real writes."""
+        sandbox = self.runtime.config.sandbox
+        hints = {entry["name"]: entry.get("annotations") or {} for entry in self.listing}
+        read_only = all(hints.get(name, {}).get("readOnlyHint") is True for name in tools)
+        return read_only or not sandbox.network or sandbox.explore_with_network
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Work something out from this baseline the first time that it is asked for."""

@@ -31,6 +31,8 @@ class Choice:
     scenarios: tuple[tuple[Step, ...], ...]
     guided: bool = False
     """The original was watched from inside, so none of the generated inputs makes it crash by accident."""
+    likeliest: tuple[Step, ...] = ()
+    """One generated call, to show what the original does where no scenario has a call that works."""
     limit: str = ""
     """Why the inputs are fewer or blinder than usual."""
 
@@ -41,7 +43,8 @@ def choose(original: Original, replay: Replay) -> Choice:
     sandbox = baseline.runtime.config.sandbox
     if sandbox.network and not sandbox.explore_with_network:
         limit = "the network is open, so only the workflow's calls and the dataset's cases are used"
-        return Choice(scenarios=(replay.steps, *([] if replay.setting.hosted else batches)), limit=limit)
+        repeatable = [batch for batch in batches if baseline.may_repeat(step.tool for step in batch)]
+        return Choice(scenarios=(replay.steps, *([] if replay.setting.hosted else repeatable)), limit=limit)
     inputs = Inputs(original, replay, _case_inputs(original, batches))
     pool = inputs.for_tool()
     if replay.setting.hosted:
@@ -49,7 +52,7 @@ def choose(original: Original, replay: Replay) -> Choice:
     elif sandbox.network:
         limit = "the network is open, so inputs are chosen without trying hundreds on the original"
     elif found := _search(original, replay, pool, inputs.for_other_tools(baseline.tools), batches):
-        return Choice(scenarios=found, guided=True)
+        return Choice(scenarios=found, guided=True, likeliest=tuple(pool[:1]))
     else:
         limit = "it cannot be called outside a real session, so inputs are chosen without watching it"
     plain = [evolve(step, gives=()) for step in pool if not step.doubtful]
@@ -58,7 +61,9 @@ def choose(original: Original, replay: Replay) -> Choice:
     head = UNGUIDED_INPUTS * 3 // 5
     spread = others[:head] + others[head :: max(1, len(others[head:]) // (UNGUIDED_INPUTS - head))]
     return Choice(
-        scenarios=((*replay.steps, *cases, *spread), *([] if replay.setting.hosted else batches)), limit=limit
+        scenarios=((*replay.steps, *cases, *spread), *([] if replay.setting.hosted else batches)),
+        limit=limit,
+        likeliest=tuple(pool[:1]),
     )
 
 

@@ -7,10 +7,12 @@ the dataset's own trouble: no verdict on a candidate comes from them.
 
 import re
 
+from mcpflow.credentials import is_secret_name
 from mcpflow.datasets.modules import python_text
 from mcpflow.datasets.records import Project
 from mcpflow.execution.records import Call, Outcome
 from mcpflow.execution.runtime import Runtime
+from mcpflow.execution.traffic import TOO_LARGE
 from mcpflow.oracle.acceptance import one_line
 from mcpflow.oracle.refusals import is_error_result
 from mcpflow.oracle.steps import returned_value
@@ -22,14 +24,16 @@ _NO_NETWORK = re.compile(
 )
 _VARIABLE_READ = re.compile(r"""(?:getenv\(|environ\.get\(|environ\[)\s*['"](\w+)['"]""")
 _SDK_IMPORT = re.compile(r"^\s*(?:import|from) (openai|anthropic)\b", re.MULTILINE)
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
+_INSTALLED_FRAME = re.compile(r'File "[^"]*/site-packages/(\w+)[^"]*", line \d+, in (\S+)')
+_FAILED_IMPORT = re.compile(r"(?:No module named|cannot import name '\w+' from) '(\w+)")
 _TAIL_LINES = 12
 
 
 def why_unusable(outcome: Outcome, runtime: Runtime) -> str:
     """Why this run of the original cannot serve as a baseline, or ""."""
     if outcome.exit_status is None:
-        return f"was stopped: {outcome.stopped}"
+        waiting = next((f" in {call.tool}" for call in outcome.calls if call.result is None), "")
+        return f"was stopped{waiting}: {outcome.stopped}"
     if outcome.exit_status != 0:
         failure = next((call for call in reversed(outcome.calls) if call.is_error), None)
         cause = f" after {failure.tool} failed ({failure.lost or one_line(failure.text)})" if failure else ""
@@ -56,7 +60,7 @@ def why_unusable(outcome: Outcome, runtime: Runtime) -> str:
 
 def explain(runtime: Runtime, file: str, reason: str, output: str) -> str:
     """The message for a project that fails before any tool is replaced."""
-    advice = " ".join(_advice(runtime, f"{reason}\n{output}"))
+    advice = " ".join([*_advice(runtime, f"{reason}\n{output}"), *runtime.project.notes])
     message = f"{runtime.project.root / file}, with its original tools, {reason}. {advice}"
     if last := last_words(output):
         message += f"\n  Its last error: {last}"
@@ -72,6 +76,14 @@ def last_words(output: str) -> str:
 
 def _advice(runtime: Runtime, text: str) -> list[str]:
     config = runtime.config
+    if TOO_LARGE in text:
+        return ["Give the workflow less data, or have the tool write a file."]
+    if packages := _clashing_packages(runtime, text):
+        return [
+            f"An import fails in its installed packages, whose versions do not fit together or with the project: "
+            f"{', '.join(packages)}. Pin versions that work in pyproject.toml, add the uv.lock that the project was "
+            'written with, or install it as of that day, with exclude-newer = "YYYY-MM-DD" under [tool.uv].'
+        ]
     if missing := _MISSING_MODULE.search(text):
         if config.e2e_config.runner == "python":
             return [f"Install the package that provides {missing[1]!r}, or set e2e_config.runner to uv."]
@@ -90,8 +102,25 @@ def _advice(runtime: Runtime, text: str) -> list[str]:
     return advice
 
 
+def _clashing_packages(runtime: Runtime, text: str) -> list[str]:
+    """The installed packages, with their versions, that take part in a failed import."""
+    modules: list[str] = []
+    for traceback in text.split("Traceback (most recent call last):")[1:]:
+        frames = _INSTALLED_FRAME.findall(traceback)
+        asked_for = _FAILED_IMPORT.findall(traceback)
+        start = next((place for place, (_, function) in enumerate(frames) if function == "<module>"), len(frames))
+        modules += [module for module, _ in frames[start:]] + asked_for
+    names = dict.fromkeys(module.strip("_").lower().replace("_", "-") for module in modules)
+    return [
+        f"{package} {version}"
+        for name in names
+        for package, version in runtime.versions.items()
+        if package in (name, f"python-{name}", f"py{name}")
+    ]
+
+
 def _names_a_withheld_key(call: Call, withheld: list[str]) -> bool:
-    return any(name in call.text for name in withheld if _SECRET_NAME.search(name))
+    return any(name in call.text for name in withheld if is_secret_name(name))
 
 
 def _withheld_variables(sources: str, runtime: Runtime) -> list[str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from attrs import evolve, frozen
 from cattrs import BaseValidationError
@@ -21,13 +22,15 @@ from mcpflow.locations import cache_dir
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.choosing import choose, ignored_files
 from mcpflow.oracle.comparison import Rules
+from mcpflow.oracle.contents import read_content
+from mcpflow.oracle.guest.links import Bindings
 from mcpflow.oracle.judging import Scenario
 from mcpflow.oracle.literals import Literals
 from mcpflow.oracle.originals import Original, original_of
 from mcpflow.oracle.overrides import overrides_of
 from mcpflow.oracle.playing import Observation, Setting, play, usual_conditions
-from mcpflow.oracle.replay import DAY, noon_today, replay_of
-from mcpflow.oracle.steps import Step
+from mcpflow.oracle.replay import DAY, Replay, noon_today, replay_of
+from mcpflow.oracle.steps import Step, returned_value
 from mcpflow.oracle.tokens import tokens
 from mcpflow.oracle.unsettling import unsettled_sources
 from mcpflow.oracle.variation import Cause, Rerun, learn
@@ -50,6 +53,8 @@ class Expectations:
     scenarios: tuple[Scenario, ...]
     limit: str = ""
     """Why the inputs are fewer or blinder than usual."""
+    obstacle: str = ""
+    """Where no call of the original works: how a likely one ends."""
     day: float | None = None
     """Noon of the one day that these hold for, where the date matters."""
     runner_files: dict[str, bytes]
@@ -122,7 +127,11 @@ def _prepare(original: Original) -> Expectations:
     choice = choose(original, replay)
     try:
         scenarios = tuple(
-            _record(original, replay.setting, steps, choice.guided) for steps in choice.scenarios if steps
+            _record(original, replay.setting, steps, choice.guided)
+            if baseline.may_repeat(step.tool for step in steps)
+            else _without_repeating(original, replay)
+            for steps in choice.scenarios
+            if steps
         )
     except ServerStartError as problem:
         where = baseline.project.root
@@ -131,11 +140,20 @@ def _prepare(original: Original) -> Expectations:
     return Expectations(
         scenarios=scenarios,
         limit=choice.limit,
+        obstacle=_obstacle(original, replay.setting, scenarios, choice.likeliest),
         day=noon_today() if dated or replay.setting.clock is None else None,
         runner_files=dict(replay.setting.files),
         hosted=replay.setting.hosted,
         clock=replay.setting.clock,
     )
+
+
+def _obstacle(original: Original, setting: Setting, scenarios: Sequence[Scenario], steps: Sequence[Step]) -> str:
+    seen = (pair for one in scenarios for pair in zip(one.steps, one.expected, strict=True))
+    if not steps or setting.hosted or any(step.tool == original.tool.name and not one.failure for step, one in seen):
+        return ""
+    with play(original.baseline, setting, steps) as run:
+        return next(iter(run)).failure
 
 
 def _record(original: Original, setting: Setting, steps: Sequence[Step], guided: bool) -> Scenario:
@@ -160,6 +178,33 @@ def _record(original: Original, setting: Setting, steps: Sequence[Step], guided:
             reruns.append(Rerun(cause, run(conditions, changes), shift))
     variation = learn([step.tool for step in steps], first, reruns, setting.clock, original.everything)
     return Scenario(steps=tuple(steps), expected=first, variation=variation)
+
+
+def _without_repeating(original: Original, replay: Replay) -> Scenario:
+    """The workflow's scenario from the two runs that every tool shares: the replay, held against the baseline."""
+    baseline, ignored = original.baseline, re.compile(ignored_files(original))
+    portable = Bindings(baseline.root).portable
+
+    def compared(files: Mapping[str, Any]) -> dict[str, Any]:
+        return {path: content for path, content in files.items() if not ignored.search(path)}
+
+    first = [evolve(seen, files=compared(seen.files)) for seen in replay.observations]
+    other = [
+        seen if call.is_error else evolve(seen, value=portable(returned_value(call)))
+        for seen, call in zip(first, baseline.outcome.calls, strict=True)
+    ]
+    # The baseline's files were seen only at its end, so they are compared there, and what varies is free in each call.
+    at_the_end = {path: content for seen in first for path, content in seen.files.items()}
+    in_the_baseline = portable(
+        {path: read_content(path, data) for path, data in compared(baseline.changed_files).items()}
+    )
+    ends = [Observation(files=files, real_time=first[-1].real_time) for files in (at_the_end, in_the_baseline)]
+    tools = [*(step.tool for step in replay.steps), ""]
+    variation = learn(tools, [*first, ends[0]], [Rerun("chance", [*other, ends[1]])], None, original.everything)
+    in_files = variation.marks.pop()
+    for marks in variation.marks:
+        marks.add(in_files)
+    return Scenario(steps=replay.steps, expected=tuple(first), variation=variation)
 
 
 def _other_conditions(original: Original, usual: Conditions) -> Iterator[tuple[Cause, Conditions, dict[str, bytes]]]:

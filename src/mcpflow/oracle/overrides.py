@@ -51,11 +51,13 @@ def _read(baseline: Baseline) -> Overrides:
     table = tools.get("mcpflow", {}) if isinstance(tools, dict) else {}
     if not isinstance(table, dict):
         raise DatasetError(f"{where} must be a table. Write the heading on a line of its own, with keys under it.")
-    known = attrs.fields_dict(Overrides)
+    known = [*attrs.fields_dict(Overrides), "include"]
     values: dict[str, Any] = {}
     for key, value in table.items():
         if key not in known:
             raise DatasetError(f"{where} has the unknown key {key!r}. {did_you_mean(key, known)}")
+        if key == "include":  # read with the project's files
+            continue
         if key != "tolerance":
             values[key] = _paths(value, f"{where} {key}", [entry["name"] for entry in baseline.listing])
         elif type(value) in (int, float) and math.isfinite(value) and 0 <= value < 1:

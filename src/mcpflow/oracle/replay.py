@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 from mcpflow.errors import DatasetError
 from mcpflow.execution.session import ServerStartError
 from mcpflow.oracle.baseline import Baseline
+from mcpflow.oracle.contents import SCRATCH
 from mcpflow.oracle.guest.links import Bindings, names_an_id
 from mcpflow.oracle.guest.trees import embedded, name_of, part_at
 from mcpflow.oracle.playing import NO_FILES, USUAL_FILES, Observation, Setting, play
@@ -51,7 +52,7 @@ def _find(baseline: Baseline) -> Replay:
             best = max(faithful, key=lambda replay: sum(map(_same_value, recorded, replay.observations)))
             return evolve(best, steps=tuple(map(_without_constant_links, steps, best.observations)))
     setting = Setting(hosted=True)
-    with play(baseline, setting, steps, ignored_files=NO_FILES) as run:
+    with play(baseline, setting, steps, ignored_files=_ignored(baseline, steps)) as run:
         return Replay(setting=setting, steps=steps, observations=tuple(run))
 
 
@@ -71,12 +72,17 @@ def _attempts(baseline: Baseline, steps: Sequence[Step], clock: float | None) ->
 
 def _attempt(baseline: Baseline, steps: Sequence[Step], setting: Setting) -> tuple[Replay, list[str]]:
     try:
-        with play(baseline, setting, steps, ignored_files=NO_FILES) as run:
+        with play(baseline, setting, steps, ignored_files=_ignored(baseline, steps)) as run:
             replay = Replay(setting=setting, steps=tuple(steps), observations=tuple(run))
             return replay, list(run.workspace.changed_files())
     except ServerStartError as problem:
         message = f"{baseline.project.root}: the untouched server started once, but not again ({problem.reason})."
         raise DatasetError(f"{message} Make its start repeatable.") from None
+
+
+def _ignored(baseline: Baseline, steps: Sequence[Step]) -> str:
+    """Where the calls are not made again, this run is the one that candidates are held to, with its files."""
+    return NO_FILES if baseline.may_repeat(step.tool for step in steps) else SCRATCH
 
 
 def _without_codes(path: str) -> str:

@@ -15,6 +15,7 @@ from mcpflow.pipeline.contender import Contender, JudgeReply
 from mcpflow.pipeline.judge import Survey
 from mcpflow.pipeline.sheet import Sheet
 from mcpflow.providers.protocol import Message
+from mcpflow.redaction import Redactor
 from mcpflow.results.records import Attempt, Status, ToolResult, Usage
 
 
@@ -24,7 +25,8 @@ class AskedModel(Contender):
         self._client = client
         self._prompt = prompt
         self._config = config
-        self._openings: dict[tuple[Project, str], tuple[tuple[Message, ...], str]] = {}
+        self._openings: dict[tuple[Project, str], tuple[Message, ...]] = {}
+        self.redactor = client.redactor.for_code()
 
     def settings_sent(self) -> dict[str, Any]:
         endpoint = {"endpoint": self._client.endpoint} if self._client.endpoint else {}
@@ -33,17 +35,16 @@ class AskedModel(Contender):
     def lay_out(self, dataset: Dataset, surveys: dict[Project, Survey]) -> list[Sheet]:
         sheets = []
         for project, survey in surveys.items():
-            limit = self._config.e2e_config.max_tool_generation
-            sheets += [Sheet.blank(project, survey, sample, limit) for sample in range(self._config.samples or 1)]
+            sheets += [
+                Sheet.blank(project, survey, sample, self._config) for sample in range(self._config.samples or 1)
+            ]
             # Now, so that a fault in the template shows before any request is paid for.
             for name in sheets[-1].tools:
-                messages = self._prompt.messages(project, survey.tools[name], list(survey.tools.values()))
-                self._openings[project, name] = messages, self._client.redactor.text(as_text(messages))
+                self._openings[project, name] = opening(self._prompt, project, survey, name, self.redactor)
         return sheets
 
     async def produce(self, sheet: Sheet, tool: str, judge: JudgeReply) -> ToolResult:
-        messages, shown = self._openings[sheet.project, tool]
-        cache_as = messages
+        cache_as = messages = self._openings[sheet.project, tool]
         earlier: list[Attempt] = []
         usage = Usage()
         while True:
@@ -56,17 +57,20 @@ class AskedModel(Contender):
                 break
             usage += answer.usage
             result = await judge(answer.reply.text, answer.reply.truncated)
+            if answer.unfair and result.status is Status.FAILED:
+                result = ToolResult(name=tool, error=answer.unfair)
+            elif answer.unfair:  # what works, works, whatever the model was denied
+                self.notes.append("Some replies passed although the server cut their prompts short.")
             if not self._deserves_another(result, attempts=len(earlier) + 1):
                 break
             earlier.append(Attempt(reply=result.reply, code=result.code, stages=result.stages))
             if self._config.e2e_config.error_handling_strategy == "retry":
                 name, stage = next(item for item in result.stages.items() if item[1].status is Status.FAILED)
                 plainly = f"The code failed the {name} check."
-                messages = self._prompt.retry(messages, result.reply, stage.feedback or plainly)
+                messages = self._prompt.retry(messages, result.reply, self.redactor.text(stage.feedback) or plainly)
                 # Feedback can hold a fresh id or path. Left in the key, it would make a resumed run pay again.
                 cache_as = self._prompt.retry(cache_as, result.reply, plainly)
-                shown = self._client.redactor.text(as_text(messages))
-        return evolve(result, prompt=shown, earlier_attempts=tuple(earlier), usage=usage)
+        return evolve(result, prompt=as_text(messages), earlier_attempts=tuple(earlier), usage=usage)
 
     def _deserves_another(self, result: ToolResult, attempts: int) -> bool:
         settings = self._config.e2e_config
@@ -74,6 +78,12 @@ class AskedModel(Contender):
             return False
         unusable = "syntax" in result.stages and result.stages["syntax"].status is Status.FAILED
         return unusable or settings.error_handling_strategy == "retry"
+
+
+def opening(prompt: Prompt, project: Project, survey: Survey, tool: str, keys: Redactor) -> tuple[Message, ...]:
+    """The first request for a tool. Neither a granted value nor one of the model's own `keys` is in it."""
+    tools = list(survey.tools.values())
+    return prompt.messages(project, survey.tools[tool], tools, lambda text: keys.text(survey.for_a_model(text)))
 
 
 def as_text(messages: Sequence[Message]) -> str:

@@ -33,6 +33,7 @@ def audit(dataset: Path, config: Config | None = None) -> Audit:
 
 
 def _audit_project(judge: Judge, pool: ThreadPoolExecutor, project: Project) -> WorkflowAudit:
+    judge.admit(project)
     baseline = judge.baseline(project)
 
     def one(tool: Tool) -> ToolAudit:

@@ -1,6 +1,7 @@
 """Judge on a Dask cluster. No file system is shared, and model keys stay on the driver."""
 
 import io
+import pickle
 import shutil
 import tarfile
 import tempfile
@@ -47,7 +48,7 @@ class ClusterPool:
                 "Start one with `dask scheduler`, or fix the address."
             ) from None
         self._driver = uuid.uuid4().hex
-        self._setup = _Sealed((evolve(config, llm_config=LLMConfig()), plan))
+        self._setup = _pickled((evolve(config, llm_config=LLMConfig()), plan))
         self._parcels: dict[str, Any] = {}
         self._tasks: set[Any] = set()
         self._lock = threading.Lock()
@@ -60,9 +61,11 @@ class ClusterPool:
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> Future[T]:
-        job = _Sealed((method, project, args, kwargs))
+        job = _pickled((method, project, args, kwargs))
         name = f"mcpflow-{method.__name__}-{uuid.uuid4().hex}"
-        task = self._client.submit(_work, self._driver, self._setup, self._parcel(project), job, key=name)
+        task = self._client.submit(
+            _on_a_worker("_work"), self._driver, self._setup, self._parcel(project), job, key=name
+        )
         outcome: Future[T] = Future()
         self._tasks.add(task)  # Dask drops a task that nothing refers to
         task.add_done_callback(lambda task: self._deliver(task, outcome))
@@ -71,7 +74,7 @@ class ClusterPool:
     def close(self) -> None:
         with suppress(Exception):  # a cluster that has gone has nothing left to release
             self._client.cancel(list(self._tasks))
-            self._client.run(_release, self._driver, on_error="ignore")
+            self._client.run(_on_a_worker("_release"), self._driver, on_error="ignore")
         self._client.close()
 
     def _parcel(self, project: Project) -> Any:
@@ -85,7 +88,9 @@ class ClusterPool:
     def _deliver(self, task: Any, outcome: Future[Any]) -> None:
         with suppress(InvalidStateError):  # the run was interrupted
             try:
-                result = task.result()
+                result = pickle.loads(task.result())
+                if isinstance(result, MCPFlowError):
+                    raise result
             except MCPFlowError as problem:
                 outcome.set_exception(problem)
             except BaseException as problem:
@@ -100,11 +105,22 @@ class ClusterPool:
         self._tasks.discard(task)
 
 
-class _Sealed:
-    """Dask looks inside tuples and dicts for tasks, keys and futures. It leaves this alone."""
+def _pickled(value: object) -> bytes:
+    """The scheduler unpickles each task, and need not have mcpflow. It passes bytes on as they are."""
+    from distributed.protocol.pickle import dumps
 
-    def __init__(self, contents: tuple[Any, ...]) -> None:
-        self.contents = contents
+    return bytes(dumps(value))
+
+
+def _on_a_worker(function: str) -> Callable[..., Any]:
+    """A function of this module, as a local one: that is pickled whole, and imports nothing until it is called."""
+
+    def call(*arguments: Any) -> Any:
+        from importlib import import_module
+
+        return getattr(import_module("mcpflow.pipeline.cluster"), function)(*arguments)
+
+    return call
 
 
 def _pack(project: Project) -> bytes:
@@ -129,18 +145,18 @@ def _unpack(parcel: bytes, digest: str) -> Path:
     return root
 
 
-def _work(driver: str, setup: _Sealed, parcel: bytes, job: _Sealed) -> Any:
-    method, project, args, kwargs = job.contents
+def _work(driver: str, setup: bytes, parcel: bytes, job: bytes) -> bytes:
+    method, project, args, kwargs = pickle.loads(job)
     with _judges_lock:
         if driver not in _judges:
-            _judges[driver] = Judge(*setup.contents)
+            _judges[driver] = Judge(*pickle.loads(setup))
         judge = _judges[driver]
     root = _unpack(parcel, project.digest)
     try:
-        return method(judge, evolve(project, root=root), *args, **kwargs)
+        return _pickled(method(judge, evolve(project, root=root), *args, **kwargs))
     except MCPFlowError as problem:
         problem.args = (str(problem).replace(str(root), str(project.root)),)  # the user knows the driver's folder
-        raise
+        return _pickled(problem)
 
 
 def _release(driver: str) -> None:

@@ -8,6 +8,7 @@ from mcpflow.datasets.records import Project
 from mcpflow.pipeline.catalog import Dataset
 from mcpflow.pipeline.judge import Survey
 from mcpflow.pipeline.sheet import Sheet
+from mcpflow.redaction import Redactor
 from mcpflow.results.records import ToolResult
 
 JudgeReply = Callable[[str, bool], Awaitable[ToolResult]]
@@ -26,10 +27,17 @@ class Contender(ABC):
         """Both by dataset."""
         self.notes: list[str] = []
         self.stopped = ""
+        self.unanswered: list[str] = []
+        self.redactor = Redactor()
+        """For the keys of its model, which a judge never learns but a project may hold too."""
 
     def projects_in(self, dataset: Dataset) -> Sequence[Project]:
         """The projects that there will be replies for."""
         return dataset.projects
+
+    def known_replies(self) -> list[str] | None:
+        """Its replies, if they may all be the example's recorded ones. Others are not worth sending to a judge."""
+        return None
 
     def settings_sent(self) -> dict[str, Any]:
         return {}

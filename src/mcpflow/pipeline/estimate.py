@@ -1,22 +1,26 @@
 """A dry run: the prompts that a run would send, and about what they would cost."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 from attrs import frozen
 
 from mcpflow.config import Config, LLMConfig
 from mcpflow.datasets.splicing import original_source
 from mcpflow.errors import ConfigError, DatasetError
-from mcpflow.generation.client import ModelClient
+from mcpflow.generation.client import MORE_ROOM, ModelClient
 from mcpflow.generation.cost import estimate_tokens, price
-from mcpflow.pipeline.asking import as_text
+from mcpflow.pipeline.asking import as_text, opening
 from mcpflow.pipeline.catalog import Dataset
 from mcpflow.pipeline.experiment import survey_all
 from mcpflow.pipeline.lineup import chosen_prompts, model_client
+from mcpflow.pipeline.lookup import check_tool_patterns
 from mcpflow.pipeline.pool import Pool
 from mcpflow.pipeline.sheet import Sheet
 from mcpflow.plugins import Plugins
 from mcpflow.providers.protocol import Message
+from mcpflow.redaction import Redactor
 
 
 @frozen(kw_only=True)
@@ -41,7 +45,7 @@ class ModelEstimate:
     """If each reply is as long as the original function."""
     cost: float | None
     highest_cost: float | None
-    """If each reply reaches `max_tokens`."""
+    """If each reply reaches `max_tokens`, and where that is the default, the larger limit of the second request."""
 
 
 @frozen(kw_only=True)
@@ -58,11 +62,14 @@ async def estimate(config: Config, plugins: Plugins, pool: Pool, datasets: Seque
     errors += [error for dataset in datasets for error in dataset.errors]
     if not surveys:
         raise DatasetError("\n".join(errors))
+    check_tool_patterns(config.tools or (), surveys.values(), errors)
+    clients = {settings: _client(settings, config, plugins) for settings in config.chosen_models()}
+    keys = reduce(or_, (client.redactor.for_code() for client in clients.values() if client), Redactor())
     planned, requests = [], []
     for project, survey in surveys.items():
-        for name in Sheet.blank(project, survey, 0, config.e2e_config.max_tool_generation).tools:
+        for name in Sheet.blank(project, survey, 0, config).tools:
             for prompt in prompts:
-                messages = prompt.messages(project, survey.tools[name], list(survey.tools.values()))
+                messages = opening(prompt, project, survey, name, keys)
                 requests.append((messages, original_source(project, survey.tools[name])))
                 planned.append(
                     PlannedPrompt(
@@ -73,26 +80,29 @@ async def estimate(config: Config, plugins: Plugins, pool: Pool, datasets: Seque
                         text=as_text(messages),
                     )
                 )
-    models = [_for_model(settings, requests, config, plugins) for settings in config.chosen_models()]
+    models = [await _for_model(settings, client, requests, config) for settings, client in clients.items()]
     return DryRun(prompts=tuple(planned), models=tuple(models), errors=tuple(errors))
 
 
-def _for_model(
-    settings: LLMConfig, requests: list[tuple[tuple[Message, ...], str]], config: Config, plugins: Plugins
-) -> ModelEstimate:
-    client: ModelClient | None
+def _client(settings: LLMConfig, config: Config, plugins: Plugins) -> ModelClient | None:
     try:
-        client = model_client(settings, config, plugins)
+        return model_client(settings, config, plugins)
     except ConfigError:
         if settings.provider not in plugins.offers("providers"):
             raise
-        client = None  # a dry run needs no key; without a client it does not see the cache
+        return None  # a dry run needs no key; without a client it does not see the cache
+
+
+async def _for_model(
+    settings: LLMConfig, client: ModelClient | None, requests: list[tuple[tuple[Message, ...], str]], config: Config
+) -> ModelEstimate:
+    limits = [settings.max_tokens, *([] if settings.limits_tokens else MORE_ROOM[:1])]
     samples = config.samples or 1
     sizes = [
         (estimate_tokens(messages), min(estimate_tokens([Message("assistant", original)]), settings.max_tokens))
         for messages, original in requests
         for sample in range(samples)
-        if not (client and client.is_cached(messages, sample=sample))
+        if not (client and await client.is_cached(messages, sample=sample))
     ]
     return ModelEstimate(
         model=settings.label,
@@ -101,7 +111,7 @@ def _for_model(
         input_tokens=sum(sent for sent, _ in sizes),
         output_tokens=sum(received for _, received in sizes),
         cost=_cost(settings, sizes),
-        highest_cost=_cost(settings, [(sent, settings.max_tokens) for sent, _ in sizes]),
+        highest_cost=_cost(settings, [(sent, limit) for sent, _ in sizes for limit in limits]),
     )
 
 

@@ -13,6 +13,7 @@ from mcpflow.errors import DatasetError, ExecutionError, MCPFlowError
 from mcpflow.pipeline.catalog import Dataset
 from mcpflow.pipeline.contender import Contender
 from mcpflow.pipeline.judge import Judge, Survey, WorkflowVerdict, our_trouble
+from mcpflow.pipeline.lookup import check_tool_patterns
 from mcpflow.pipeline.plan import Plan
 from mcpflow.pipeline.pool import Pool
 from mcpflow.pipeline.provenance import describe_run
@@ -56,6 +57,7 @@ class Experiment:
 
     async def run(self) -> None:
         """Raises an MCPFlowError only if nothing at all could be judged."""
+        await self._check_first()
         try:
             await self._all(self._dataset(dataset) for dataset in self._datasets)
         except MCPFlowError as problem:
@@ -65,6 +67,7 @@ class Experiment:
         if not self.has_results:
             first = self._contenders[0]
             reasons = [error for errors in first.errors.values() for error in errors] or first.notes
+            reasons = reasons or ["There is no reply for any of the chosen tools."]
             raise DatasetError("\n".join(reasons))
 
     def stop(self, reason: str) -> None:
@@ -75,6 +78,15 @@ class Experiment:
         """What is finished so far."""
         return Report(runs=tuple(self._run_of(contender) for contender in self._contenders))
 
+    async def _check_first(self) -> None:
+        """Raise what must be known before any reply is paid for."""
+        projects = [project for dataset in self._datasets for project in dataset.projects]
+        for contender in self._contenders:
+            await asyncio.wrap_future(self._pool.submit(Judge.admit, projects[0], contender.known_replies()))
+        if self._config.tools:
+            surveys, errors = await survey_all(self._pool, projects)
+            check_tool_patterns(self._config.tools, surveys.values(), errors)
+
     async def _dataset(self, dataset: Dataset) -> None:
         async with self._room:
             contenders = [contender for contender in self._contenders if not contender.stopped]
@@ -84,7 +96,7 @@ class Experiment:
             for contender in contenders:
                 contender.errors[dataset.name] = [*dataset.errors, *errors]
                 contender.notes += [warning for survey in surveys.values() for warning in survey.warnings]
-                contender.sheets[dataset.name] = contender.lay_out(dataset, surveys)
+                contender.sheets[dataset.name] = [one for one in contender.lay_out(dataset, surveys) if one.tools]
                 work += [(contender, sheet) for sheet in contender.sheets[dataset.name]]
             self._plugins.notify("mcpflow_tools_planned", count=sum(len(sheet.tools) for _, sheet in work))
             await self._all(self._workflow(contender, sheet) for contender, sheet in work)
@@ -95,7 +107,7 @@ class Experiment:
             return
         try:
             verdict = self._pool.submit(Judge.judge_workflow, sheet.project, sheet.finished_tools())
-            sheet.verdict = await asyncio.wrap_future(verdict)
+            sheet.verdict = contender.redactor.value(await asyncio.wrap_future(verdict))
         except Exception as problem:
             error = StageResult(Status.ERROR, our_trouble(problem))
             sheet.verdict = WorkflowVerdict(dict.fromkeys(self._workflow_stages, error), {})
@@ -112,7 +124,8 @@ class Experiment:
 
         if contender.stopped:
             return
-        result = sheet.results[name] = evolve(await contender.produce(sheet, name, judge), sample=sheet.sample)
+        result = contender.redactor.value(await contender.produce(sheet, name, judge))
+        result = sheet.results[name] = evolve(result, sample=sheet.sample)
         logger.info(
             "%s: %s, sample %d, %s: %s", sheet.project.dataset, name, sheet.sample, contender.model, result.status
         )
@@ -149,6 +162,7 @@ class Experiment:
             skipped_stages=self._plan.skipped,
             datasets=tuple(datasets),
             stopped=contender.stopped,
+            unanswered=tuple(contender.unanswered),
             notes=tuple(dict.fromkeys([*contender.notes, *self._plugins.problems])),
             provenance=evolve(
                 self._provenance, prompt_hash=contender.prompt_hash, settings_sent=contender.settings_sent()

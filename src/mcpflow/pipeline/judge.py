@@ -15,14 +15,15 @@ from mcpflow.config import Config
 from mcpflow.datasets.modules import python_text
 from mcpflow.datasets.records import Project, Tool
 from mcpflow.datasets.splicing import SpliceError, original_source, splice
-from mcpflow.errors import MCPFlowError
+from mcpflow.errors import ConfigError, MCPFlowError
 from mcpflow.execution.executor import Executor
 from mcpflow.execution.jobs import WorkerLostError
 from mcpflow.generation.extraction import MAX_REPLY_CHARS, extract_code
 from mcpflow.oracle.baseline import Baseline, Memo, record_baseline
 from mcpflow.pipeline.plan import Plan, PlannedStage, plan_stages
+from mcpflow.pipeline.recorded import are_recorded
 from mcpflow.plugins import Plugins
-from mcpflow.redaction import Redactor
+from mcpflow.redaction import Placeholders, Redactor
 from mcpflow.results import strict_json
 from mcpflow.results.records import StageResult, Status, ToolResult
 from mcpflow.stages.candidate import Candidate, WorkflowCandidate
@@ -39,6 +40,12 @@ class Survey:
     versions: dict[str, str]
     protections: dict[str, bool]
     warnings: tuple[str, ...]
+    placeholders: Placeholders
+    redactor: Redactor
+
+    def for_a_model(self, text: str) -> str:
+        """Text of the project, without the values of its granted variables."""
+        return self.redactor.for_code().text(self.placeholders.hide(text))
 
 
 @frozen
@@ -67,6 +74,14 @@ class Judge:
         """Raises DatasetError if the untouched project does not work."""
         return self._baselines.get((project.root, project.digest), lambda: self._record(project))
 
+    def admit(self, project: Project, replies: Sequence[str] | None = None) -> None:
+        """Raise ConfigError where these replies, or with None those that a model may write, must not be run."""
+        try:
+            self._executor.require_containment()
+        except ConfigError:
+            if replies is None or not are_recorded(project, replies):
+                raise
+
     def survey(self, project: Project) -> Survey:
         baseline = self.baseline(project)
         runtime = baseline.runtime
@@ -75,12 +90,16 @@ class Judge:
             unsupported=baseline.unsupported,
             versions=runtime.versions,
             protections=runtime.protections,
-            warnings=runtime.warnings,
+            warnings=(*runtime.warnings, *project.notes),
+            placeholders=runtime.placeholders,
+            redactor=runtime.redactor,
         )
 
     def judge_tool(self, project: Project, name: str, reply: str, truncated: bool = False) -> ToolResult:
+        self.admit(project, [reply])
         baseline = self.baseline(project)
-        tool, mask = baseline.tools[name], baseline.runtime.redactor.text
+        tool, mask = baseline.tools[name], baseline.runtime.placeholders.hide
+        reply = baseline.runtime.placeholders.restore(reply)
         code = extract_code(reply, tool, [other for other in baseline.tools.values() if other is not tool])
         candidate = Candidate(tool=tool, reply=reply, code=code, truncated=truncated, baseline=baseline)
         stages: dict[str, StageResult] = {}
@@ -92,16 +111,19 @@ class Judge:
         result = ToolResult(
             name=name,
             stages=stages,
-            reply=mask(reply[: MAX_REPLY_CHARS + 1]),
+            reply=mask(reply)[: MAX_REPLY_CHARS + 1],
             code=mask(code),
             original=mask(original_source(project, tool)),
             truncated=truncated,
+            protections=baseline.runtime.protections,
         )
         return _with_intermediate(result, baseline) if self._config.save_intermediate_results else result
 
     def judge_workflow(self, project: Project, tools: Sequence[ToolResult]) -> WorkflowVerdict:
+        self.admit(project, [tool.reply for tool in tools])
         baseline = self.baseline(project)
-        candidate = WorkflowCandidate(tools=tuple(tools), baseline=baseline)
+        restored = (evolve(tool, code=baseline.runtime.placeholders.restore(tool.code)) for tool in tools)
+        candidate = WorkflowCandidate(tools=tuple(restored), baseline=baseline)
         stages: dict[str, StageResult] = {}
         for stage in self._plan.of_scope("workflow"):
             if result := _run(stage, candidate, [stages, *(tool.stages or _unjudged(stage) for tool in tools)]):
@@ -147,9 +169,15 @@ def _run(
         if not isinstance(result, StageResult):
             raise TypeError(f"check() must return a StageResult, not {type(result).__name__}")
         result = _storable(result, redactor)
+        if result.status is Status.FAILED and (cause := candidate._baseline.runtime.broken_by_sandbox(_words(result))):
+            result = evolve(result, status=Status.ERROR, message=f"{cause} ({result.message})")
     except (Exception, SystemExit, asyncio.CancelledError) as problem:
         result = StageResult(Status.ERROR, redactor.text(our_trouble(problem, planned.plugin)))
     return evolve(result, seconds=time.perf_counter() - started)
+
+
+def _words(result: StageResult) -> str:
+    return f"{result.message}\n{result.stderr}"
 
 
 def _check(planned: PlannedStage, candidate: Candidate | WorkflowCandidate) -> Any:
@@ -184,8 +212,9 @@ def _modules(baseline: Baseline, tools: Sequence[ToolResult]) -> dict[str, str]:
     """The changed files with all of these tools swapped in; none unless every one of them can be."""
     if all("syntax" in tool.stages and tool.stages["syntax"].status is Status.PASSED for tool in tools):
         with suppress(SpliceError):
-            changes = splice(baseline.project, [(baseline.tools[tool.name], tool.code) for tool in tools])
-            return {path: baseline.runtime.redactor.text(python_text(data)) for path, data in changes.items()}
+            placeholders = baseline.runtime.placeholders
+            changes = splice(baseline.project, [(baseline.tools[t.name], placeholders.restore(t.code)) for t in tools])
+            return {path: placeholders.hide(python_text(data)) for path, data in changes.items()}
     return {}
 
 

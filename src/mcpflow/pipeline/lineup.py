@@ -8,11 +8,10 @@ from mcpflow.errors import ConfigError
 from mcpflow.generation.client import ModelClient
 from mcpflow.generation.cost import Budget
 from mcpflow.generation.prompting import Prompt
-from mcpflow.generation.replies import read_replies
 from mcpflow.pipeline.asking import AskedModel
 from mcpflow.pipeline.catalog import Dataset
 from mcpflow.pipeline.contender import Contender
-from mcpflow.pipeline.saved import SavedReplies, recorded_replies
+from mcpflow.pipeline.saved import replies_by_model, replies_of_the_example
 from mcpflow.plugins import Plugins
 
 
@@ -25,14 +24,16 @@ async def line_up(
     if config.replies is None and models:
         budget = Budget(config.max_cost)
         clients = [await stack.enter_async_context(model_client(m, config, plugins, budget)) for m in models]
+        for client in clients if (config.samples or 1) > 1 else ():
+            await client.check_samples_differ()
         return [AskedModel(client, prompt, config) for client in clients for prompt in prompts]
     if config.replies is None:
-        saved = recorded_replies(datasets, config)
+        saved = [replies_of_the_example(datasets, config)]
     else:
-        saved = SavedReplies(config.replies, read_replies(config.replies), datasets, config)
-    if config.prompts:
-        saved.notes.append("The chosen prompts were not used, as no model was asked.")
-    return [saved]
+        saved = replies_by_model(config.replies, datasets, config)
+    for contender in saved if config.prompts else ():
+        contender.notes.append("The chosen prompts were not used, as no model was asked.")
+    return [*saved]
 
 
 def model_client(settings: LLMConfig, config: Config, plugins: Plugins, budget: Budget | None = None) -> ModelClient:

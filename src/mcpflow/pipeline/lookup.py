@@ -1,11 +1,12 @@
 """Find the project that a tool's name refers to."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from mcpflow.datasets.records import Project
 from mcpflow.errors import ConfigError, DatasetError
 from mcpflow.pipeline.catalog import Dataset, is_named
 from mcpflow.pipeline.judge import Survey
+from mcpflow.selection import is_chosen
 from mcpflow.textfiles import did_you_mean
 
 
@@ -36,3 +37,15 @@ def project_of(tool: str, surveys: dict[Project, Survey], errors: Sequence[str])
         raise DatasetError("\n".join(errors))
     choices = did_you_mean(tool, {name for survey in surveys.values() for name in survey.tools})
     raise ConfigError(f"There is no tool {tool!r}. {choices}")
+
+
+def check_tool_patterns(patterns: Sequence[str], surveys: Collection[Survey], errors: Sequence[str]) -> None:
+    """Raise ConfigError for a pattern that chooses no tool that can be regenerated."""
+    names = {name for survey in surveys for name in survey.tools}
+    unsupported = {name: reason for survey in surveys for name, reason in survey.unsupported.items()}
+    for pattern in patterns:
+        if any(is_chosen(name, [pattern]) for name in names):
+            continue
+        if name := next((name for name in unsupported if is_chosen(name, [pattern])), None):
+            raise ConfigError(f"The tool {name!r} cannot be regenerated: {unsupported[name]}")
+        raise ConfigError("\n".join([f"There is no tool {pattern!r}. {did_you_mean(pattern, names)}", *errors]))

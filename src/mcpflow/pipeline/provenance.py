@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 
 from mcpflow.config import Config
+from mcpflow.credentials import credentials_in
 from mcpflow.plugins import Plugins
 from mcpflow.providers.address import Address
 from mcpflow.redaction import Redactor
@@ -42,6 +43,8 @@ def _plain(_settings: object, field: "attrs.Attribute[Any] | None", value: Any) 
     if field is not None and field.name == "base_url" and value:
         address = Address.parse(value)  # some gateways take the key as a part of it
         return Redactor(address.secrets).text(address.public)
+    if field is not None and field.name == "scheduler" and value:
+        return Redactor(credentials_in(value)).text(value)
     if isinstance(value, Path):
         return str(value)
     return list(value) if isinstance(value, tuple) else value

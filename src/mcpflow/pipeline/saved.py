@@ -8,50 +8,51 @@ from pathlib import Path
 from attrs import evolve
 
 from mcpflow.config import Config
-from mcpflow.datasets.project import load_project
 from mcpflow.datasets.records import Project
 from mcpflow.errors import ConfigError
 from mcpflow.generation.replies import SavedReply, read_replies
-from mcpflow.locations import bundled_datasets
 from mcpflow.pipeline.catalog import Dataset, is_named
 from mcpflow.pipeline.contender import Contender, JudgeReply
 from mcpflow.pipeline.judge import Survey
-from mcpflow.pipeline.sheet import Sheet
+from mcpflow.pipeline.recorded import RECORDED_REPLIES, is_the_example, recorded_replies
+from mcpflow.pipeline.sheet import Sheet, chosen_tools
 from mcpflow.results.records import ToolResult
 from mcpflow.textfiles import did_you_mean
 
 
 class SavedReplies(Contender):
+    """The lines of one model."""
+
     def __init__(self, path: Path, replies: Sequence[SavedReply], datasets: Sequence[Dataset], config: Config) -> None:
-        models = {str(reply.extra.get("model") or "") for reply in replies}
-        super().__init__((models.pop() if len(models) == 1 else "") or f"replies/{path.stem}")
+        super().__init__(replies[0].model or f"replies/{path.stem}")
+        self._datasets = datasets
         self._path = path
         self._config = config
         self._lines = {dataset.name: [r for r in replies if _is_for(r, dataset)] for dataset in datasets}
         self._assigned: dict[tuple[Project, str, int], SavedReply] = {}
         matched = {reply.line for lines in self._lines.values() for reply in lines}
         if strays := [reply for reply in replies if reply.line not in matched]:
-            first = strays[0]
-            problem = (
-                f"line {first.line} is for the dataset {first.dataset!r}. {did_you_mean(first.dataset, self._lines)}"
-            )
-            if not matched:
-                raise ConfigError(f"{path}: no reply is for a dataset of this run: {problem}")
-            self.notes.append(f"Not judged: {len(strays)} replies for other datasets; {problem}")
+            self.notes.append(f"Not judged: {len(strays)} replies for other datasets; {_stray(strays[0], datasets)}")
         if silent := [name for name, lines in self._lines.items() if not lines]:
             self.notes.append(f"Not evaluated, as {path.name} has no reply for them: {', '.join(silent)}.")
 
     def projects_in(self, dataset: Dataset) -> Sequence[Project]:
+        if self._config.tools:  # only a survey shows whether a project without replies was to have any
+            return dataset.projects
         lines = self._lines[dataset.name]
         unplaced = any(not _possible_homes(reply, dataset) for reply in lines)  # to be reported by lay_out
         return [p for p in dataset.projects if unplaced or any(p in _possible_homes(r, dataset) for r in lines)]
+
+    def known_replies(self) -> list[str] | None:
+        if not all(is_the_example(project) for dataset in self._datasets for project in dataset.projects):
+            return None
+        return [saved.reply for lines in self._lines.values() for saved in lines]
 
     def lay_out(self, dataset: Dataset, surveys: dict[Project, Survey]) -> list[Sheet]:
         by_project: dict[Project, list[SavedReply]] = defaultdict(list)
         for reply in self._lines[dataset.name]:
             if home := self._home(reply, dataset, surveys):
                 by_project[home].append(reply)
-        limit = self._config.e2e_config.max_tool_generation
         sheets = []
         for project in filter(by_project.__contains__, surveys):
             samples = self._number(by_project[project], dataset)
@@ -62,7 +63,13 @@ class SavedReplies(Contender):
                 )
             for sample, replies in enumerate(samples[:wanted]):
                 self._assigned |= {(project, tool, sample): reply for tool, reply in replies.items()}
-                sheets.append(Sheet.blank(project, surveys[project], sample, limit, replied=replies))
+                sheets.append(Sheet.blank(project, surveys[project], sample, self._config, replied=replies))
+        answered = {sheet.project for sheet in sheets if sheet.tools}
+        self.unanswered += [
+            f"{dataset.name}/{project.workflow_id}"
+            for project in dataset.projects
+            if project not in answered and (project not in surveys or chosen_tools(surveys[project], self._config))
+        ]
         return sheets
 
     async def produce(self, sheet: Sheet, tool: str, judge: JudgeReply) -> ToolResult:
@@ -109,22 +116,37 @@ class SavedReplies(Contender):
         self.errors.setdefault(dataset.name, []).append(f"{self._path}, line {reply.line}: {problem}")
 
 
-def recorded_replies(datasets: Sequence[Dataset], config: Config) -> SavedReplies:
-    """The replies that ship with the example. Raises ConfigError for any other dataset, which needs a model."""
-    example = load_project(bundled_datasets() / "example", "example")
-    if [project.digest for dataset in datasets for project in dataset.projects] != [example.digest]:
+def replies_by_model(path: Path, datasets: Sequence[Dataset], config: Config) -> list[SavedReplies]:
+    """One contender for each `model` that the file names, and one for the lines that name none."""
+    replies = read_replies(path)
+    if not any(_is_for(reply, dataset) for reply in replies for dataset in datasets):
+        raise ConfigError(f"{path}: no reply is for a dataset of this run: {_stray(replies[0], datasets)}")
+    by_model: dict[str, list[SavedReply]] = defaultdict(list)
+    for reply in replies:
+        by_model[reply.model].append(reply)
+    return [SavedReplies(path, lines, datasets, config) for lines in by_model.values()]
+
+
+def replies_of_the_example(datasets: Sequence[Dataset], config: Config) -> SavedReplies:
+    """Raises ConfigError for any other dataset, which needs a model."""
+    if [is_the_example(project) for dataset in datasets for project in dataset.projects] != [True]:
         raise ConfigError(
             "No model is configured. Name one with --model PROVIDER/NAME (model= in Python) or with "
             "llm_config.model_name, or judge saved replies with --replies FILE."
         )
-    path = bundled_datasets() / "example.replies.jsonl"
     name = next(dataset.name for dataset in datasets if dataset.projects)
-    contender = SavedReplies(path, [evolve(reply, dataset=name) for reply in read_replies(path)], datasets, config)
+    replies = [evolve(reply, dataset=name) for reply in recorded_replies()]
+    contender = SavedReplies(RECORDED_REPLIES, replies, datasets, config)
     contender.notes.append(
-        f"No model was asked: these replies were recorded from {contender.model}, and every stage ran for real. "
+        f"No model was asked: these replies were recorded from {contender.model}, and were judged here for real. "
         "To go live, set OPENAI_API_KEY and run: mcpflow run --model openai/gpt-4o"
     )
     return contender
+
+
+def _stray(reply: SavedReply, datasets: Sequence[Dataset]) -> str:
+    advice = did_you_mean(reply.dataset, [dataset.name for dataset in datasets])
+    return f"line {reply.line} is for the dataset {reply.dataset!r}. {advice}"
 
 
 def _is_for(reply: SavedReply, dataset: Dataset) -> bool:

@@ -1,12 +1,14 @@
 """One sample of one workflow while it is being filled in. An interrupted run is reported from these."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from attrs import Factory, define
 
+from mcpflow.config import Config
 from mcpflow.datasets.records import Project
 from mcpflow.pipeline.judge import Survey, WorkflowVerdict
-from mcpflow.results.records import StageResult, Status, ToolResult, WorkflowResult
+from mcpflow.results.records import NO_REPLY, StageResult, Status, ToolResult, WorkflowResult
+from mcpflow.selection import is_chosen
 
 
 @define(kw_only=True, eq=False)
@@ -22,17 +24,16 @@ class Sheet:
 
     @classmethod
     def blank(
-        cls, project: Project, survey: Survey, sample: int, limit: int | None, replied: Iterable[str] | None = None
+        cls, project: Project, survey: Survey, sample: int, config: Config, replied: Container[str] | None = None
     ) -> "Sheet":
-        """A sheet for at most `limit` tools. With `replied`, only for those."""
-        available = set(survey.tools if replied is None else replied)
-        tools = [name for name in survey.tools if name in available]
-        left_out = {name: "no saved reply" for name in survey.tools if name not in available}
-        if limit is not None:
-            left_out |= dict.fromkeys(tools[limit:], f"over e2e_config.max_tool_generation ({limit})")
-        return cls(
-            project=project, survey=survey, sample=sample, tools=tools[:limit], left_out=left_out | survey.unsupported
-        )
+        """A sheet for the tools that the settings choose. With `replied`, only for those of them."""
+        chosen = chosen_tools(survey, config)
+        limit = config.e2e_config.max_tool_generation
+        tools = [name for name in chosen[:limit] if replied is None or name in replied]
+        left_out = {name: "not chosen with --tool" for name in survey.tools if name not in chosen}
+        left_out |= {name: NO_REPLY for name in chosen[:limit] if name not in tools}
+        left_out |= dict.fromkeys(chosen[limit:] if limit else (), f"over e2e_config.max_tool_generation ({limit})")
+        return cls(project=project, survey=survey, sample=sample, tools=tools, left_out=left_out | survey.unsupported)
 
     def finished_tools(self) -> tuple[ToolResult, ...]:
         return tuple(self.results[name] for name in self.tools if name in self.results)
@@ -58,3 +59,7 @@ class Sheet:
             versions=self.survey.versions,
             protections=self.survey.protections,
         )
+
+
+def chosen_tools(survey: Survey, config: Config) -> list[str]:
+    return [name for name in survey.tools if config.tools is None or is_chosen(name, config.tools)]

@@ -1,15 +1,12 @@
 """Take a `base_url` apart, since it may carry credentials."""
 
-import base64
 import re
-from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from attrs import evolve, field, frozen
 
+from mcpflow.credentials import credentials_in, is_secret_parameter
 from mcpflow.errors import ConfigError
-
-_SECRET_NAME = re.compile(r"key|token|secret|sig|pass|auth|credential|^code$", re.IGNORECASE)
-_LOOKS_LIKE_A_TOKEN = re.compile(r"sk-.{5,}|(?=.*\d)(?=.*[A-Za-z]).*[A-Za-z0-9]{20}.*")
 
 
 @frozen
@@ -46,19 +43,9 @@ class Address:
     @property
     def public(self) -> str:
         """The address without the login and the keys in its query. A token in the path stays, and is in `secrets`."""
-        query = urlencode({name: value for name, value in self.query.items() if not _is_secret(name, value)})
+        query = urlencode({name: value for name, value in self.query.items() if not is_secret_parameter(name, value)})
         return f"{self.scheme}://{self.host}{self.path}{'?' if query else ''}{query}"
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        found = [value for name, value in self.query.items() if _is_secret(name, value)]
-        found += [part for part in self.path.split("/") if _LOOKS_LIKE_A_TOKEN.fullmatch(part)]
-        if self.login:
-            user, _, password = self.login.partition(":")
-            basic = base64.b64encode(f"{unquote(user)}:{unquote(password)}".encode()).decode()
-            found += [self.login, password or user, unquote(password or user), basic]
-        return (*found, *(quote(secret, safe="") for secret in found))
-
-
-def _is_secret(name: str, value: str) -> bool:
-    return bool(_SECRET_NAME.search(name) or _LOOKS_LIKE_A_TOKEN.fullmatch(value))
+        return tuple(credentials_in(f"{self.base_url}?{urlencode(self.query)}"))

@@ -24,9 +24,10 @@ class AnthropicConnection(HTTPConnection):
 
     def __init__(self, settings: LLMConfig) -> None:
         address = find_address(settings, "ANTHROPIC_BASE_URL") or _SERVICE
-        key = find_key(settings, self.key_variable, "ANTHROPIC_AUTH_TOKEN")
+        key = find_key(settings, address, self.key_variable, "ANTHROPIC_AUTH_TOKEN")
         if key is None and address.host == _SERVICE.host:
-            raise missing_key(settings, self.key_variable)
+            raise missing_key(settings, address, self.key_variable)
+        self.listing_path = "" if address.host == _SERVICE.host else "/v1/models"
         # The SDK adds /v1/messages itself, and a gateway's address is usually written with /v1.
         super().__init__(settings, address.without_suffix("/v1/messages").without_suffix("/v1"), key)
 

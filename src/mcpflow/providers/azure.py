@@ -25,9 +25,9 @@ class AzureConnection(ChatCompletions):
                 f"The endpoint for {settings.label} is missing. Set llm_config.base_url, or the environment variable "
                 "AZURE_OPENAI_ENDPOINT, to an address such as https://NAME.openai.azure.com."
             )
-        key = find_key(settings, self.key_variable, _TOKEN_VARIABLE)
+        key = find_key(settings, address, self.key_variable, _TOKEN_VARIABLE)
         if key is None:
-            raise missing_key(settings, self.key_variable)
+            raise missing_key(settings, address, self.key_variable)
         address = address.without_suffix("/chat/completions")
         self._version = None
         if not address.path.endswith("/v1"):

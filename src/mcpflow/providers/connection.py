@@ -20,9 +20,18 @@ class Connection(ABC):
     uses_seed: bool = False
     cacheable: bool = True
     max_concurrency: int | None = None
+    may_cut_prompts: bool = False
 
     def __init__(self, settings: LLMConfig) -> None:
         self.settings = settings
+
+    async def served_model(self) -> str | None:
+        """What answers to the model's name, where the name does not say. None if that cannot be found out now."""
+        return ""
+
+    async def is_greedy(self) -> bool:
+        """Whether it is certain to give one prompt the same reply each time."""
+        return False
 
     async def open(self) -> None:  # noqa: B027
         """Do the slow preparation, which neither the timeout nor the measured latency should include."""

@@ -89,6 +89,9 @@ class Failure:
             return ProviderError(explain(f"{endpoint} wants a valid API key", key_advice), fatal=True)
         if self.status == 403:
             return ProviderError(explain(f"{endpoint} denied access", key_advice), fatal=True)
+        if 300 <= self.status < 400:
+            advice = "A key follows no redirect: give the final address as the base URL."
+            return ProviderError(explain(f"{endpoint} points to another address", advice), fatal=True)
         if self.status in (404, 405) or (self.status in (200, 400) and _UNKNOWN_MODEL.search(said)):
             advice = "Check the model's name and the base URL, which for an OpenAI-compatible server ends in /v1."
             return ProviderError(explain(f"{endpoint} has no such model or path", advice), fatal=True)

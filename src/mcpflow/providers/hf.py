@@ -34,6 +34,15 @@ class HFConnection(Connection):
         self._tokenizer: Any = None
         self._model: Any = None
 
+    async def is_greedy(self) -> bool:
+        if self.settings.temperature == 0:
+            return True
+        try:
+            defaults = await load_in_thread(self._generation_config)
+        except OSError:  # a model without one decodes greedily
+            return self.settings.temperature is None
+        return defaults.top_k == 1 or (self.settings.temperature is None and not defaults.do_sample)
+
     async def open(self) -> None:
         try:
             await load_in_thread(self._load)
@@ -64,6 +73,11 @@ class HFConnection(Connection):
 
         await in_thread(release)
 
+    def _generation_config(self) -> Any:
+        from transformers import GenerationConfig
+
+        return GenerationConfig.from_pretrained(self._source)
+
     def _load(self) -> None:
         import torch
         from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -85,7 +99,7 @@ class HFConnection(Connection):
         with _GENERATING:
             prompt = self._encode(request).to(self._model.device)
             length = prompt["input_ids"].shape[1]
-            sent = {"max_new_tokens": self._room_after(length), **self._sampling()}
+            sent = {"max_new_tokens": self._room_after(length, request.settings.max_tokens), **self._sampling()}
             if request.seed is not None:
                 torch.manual_seed(request.seed)
             output = self._model.generate(
@@ -117,14 +131,14 @@ class HFConnection(Connection):
         except TemplateError:  # some templates refuse a system message
             return self._tokenizer.apply_chat_template([{"role": "user", "content": whole}], **options)
 
-    def _room_after(self, length: int) -> int:
+    def _room_after(self, length: int, limit: int) -> int:
         context: int | None = getattr(self._model.config, "max_position_embeddings", None)
         if context is not None and length >= context:
             raise ProviderError(
                 f"{self.settings.label}: the prompt has {length} tokens, and the model reads at most {context}. "
                 "Choose a shorter prompt variant, or another model."
             )
-        return min(self.settings.max_tokens, context - length) if context else self.settings.max_tokens
+        return min(limit, context - length) if context else limit
 
     def _sampling(self) -> dict[str, Any]:
         temperature, defaults = self.settings.temperature, self._model.generation_config

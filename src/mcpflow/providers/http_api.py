@@ -5,7 +5,8 @@ import importlib
 import logging
 import os
 from abc import abstractmethod
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager
 from types import ModuleType
 from typing import Any
 
@@ -16,7 +17,8 @@ from mcpflow.errors import ProviderError
 from mcpflow.providers.address import Address
 from mcpflow.providers.connection import Connection
 from mcpflow.providers.failures import Failure, Unreachable, timed_out
-from mcpflow.providers.keys import Key
+from mcpflow.providers.keys import Key, how_to_give_a_key
+from mcpflow.providers.listing import served_model
 from mcpflow.providers.protocol import Reply, Request
 from mcpflow.providers.threads import load_in_thread
 from mcpflow.providers.tool_names import ToolNames
@@ -58,14 +60,19 @@ class HTTPConnection(Connection):
     token_limits: tuple[str, ...]
     """The names that the cap on a reply's length goes by, in the order in which they are tried."""
 
+    listing_path = ""
+    """Where a server of the user's own lists its models, below the base URL. Empty for a provider's service."""
+
     def __init__(self, settings: LLMConfig, address: Address, key: Key | None) -> None:
         super().__init__(settings)
         self.address = address
         self.key = key
         self.endpoint = address.public
-        self.secrets = (*address.secrets, *(key.secrets if key else ()))
+        self.secrets = (*address.secrets, *([key.value] if key else []))
         self._refused: set[str] = set()
         self._client: Any = None
+        self._while_open = ExitStack()
+        self.may_cut_prompts = bool(self.listing_path)
 
     @abstractmethod
     def make_client(self, sdk: ModuleType, **options: Any) -> Any: ...
@@ -78,14 +85,20 @@ class HTTPConnection(Connection):
     def read(self, body: Any) -> Reply:
         """The reply in a response. A body of another shape raises LookupError, TypeError or AttributeError."""
 
+    async def served_model(self) -> str | None:
+        if not self.listing_path:
+            return ""
+        headers = {"Authorization": f"Bearer {self.key.value}", "x-api-key": self.key.value} if self.key else {}
+        with self._masking_logs():
+            url = self.address.base_url + self.listing_path
+            return await served_model(url, self.address.query, headers, self.settings.model_name or "")
+
     async def open(self) -> None:
         self._client = await load_in_thread(self._load)
-        for name in _URL_LOGGERS:
-            logging.getLogger(name).addFilter(self._mask_record)
+        self._while_open.enter_context(self._masking_logs())
 
     async def close(self) -> None:
-        for name in _URL_LOGGERS:
-            logging.getLogger(name).removeFilter(self._mask_record)
+        self._while_open.close()
         if self._client is not None:
             await self._client.close()
             self._client = None
@@ -93,7 +106,7 @@ class HTTPConnection(Connection):
     async def complete(self, request: Request) -> Reply:
         names = ToolNames(request)
         while True:
-            tuning = self._tuning()
+            tuning = self._tuning(request.settings)
             try:
                 reply = await self._exchange(names.outgoing(request), tuning)
             except _ErrorReply as error:
@@ -105,18 +118,19 @@ class HTTPConnection(Connection):
 
     def _load(self) -> Any:
         self._sdk = importlib.import_module(self.sdk_name)
-        timeout = self.settings.timeout
         return self.make_client(
             self._sdk,
             base_url=self.address.base_url,
             default_query=self.address.query,
             max_retries=0,
-            timeout=self._sdk.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+            # A redirect would take the key along to an address that the user never named.
+            http_client=self._sdk.DefaultAsyncHttpxClient(follow_redirects=False),
+            timeout=self._sdk.Timeout(None, connect=min(self.settings.timeout, CONNECT_SECONDS)),
         )
 
-    def _tuning(self) -> dict[str, Any]:
+    def _tuning(self, settings: LLMConfig) -> dict[str, Any]:
         limit = next(name for name in self.token_limits if name not in self._refused)
-        tuning: dict[str, Any] = {limit: self.settings.max_tokens}
+        tuning: dict[str, Any] = {limit: settings.max_tokens}
         if self.settings.temperature is not None and "temperature" not in self._refused:
             tuning["temperature"] = self.settings.temperature
         return tuning
@@ -153,7 +167,7 @@ class HTTPConnection(Connection):
         data = bytearray()
         try:
             # The SDK's timeout restarts with every byte, so a trickling reply would outlast it.
-            async with asyncio.timeout(self.settings.timeout), self.post(self._client, request, tuning) as response:
+            async with asyncio.timeout(request.settings.timeout), self.post(self._client, request, tuning) as response:
                 async for chunk in response.iter_bytes():
                     data += chunk
                     if len(data) > MAX_RESPONSE_BYTES:
@@ -165,7 +179,7 @@ class HTTPConnection(Connection):
         except self._sdk.APIStatusError as error:
             raise _ErrorReply(Failure.read(error.status_code, error.body, error.response.headers)) from None
         except TimeoutError:
-            raise timed_out(self.settings) from None
+            raise timed_out(request.settings) from None
         except self._sdk.APIConnectionError as error:
             raise self._connection_error(error.__cause__ or error) from None
         except httpx2.HTTPError as error:
@@ -189,12 +203,21 @@ class HTTPConnection(Connection):
 
     def _key_advice(self) -> str:
         if self.key is None:
-            return f"None is set: set the environment variable {self.key_variable}, or llm_config.api_key."
+            return f"None was sent. {how_to_give_a_key(self.address, self.key_variable)}"
         return f"Check the key in {self.key.source}, and that it may use this model."
 
-    def _mask_record(self, record: logging.LogRecord) -> bool:
+    @contextmanager
+    def _masking_logs(self) -> Iterator[None]:
         """The HTTP libraries log each URL, and a base URL may hold a key."""
-        message = record.getMessage()
-        if (masked := Redactor(self.secrets).text(message)) != message:
-            record.msg, record.args = masked, ()
-        return True
+
+        def mask(record: logging.LogRecord) -> bool:
+            message = record.getMessage()
+            if (masked := Redactor(self.secrets).text(message)) != message:
+                record.msg, record.args = masked, ()
+            return True
+
+        with ExitStack() as stack:
+            for chatty in map(logging.getLogger, _URL_LOGGERS):
+                chatty.addFilter(mask)
+                stack.callback(chatty.removeFilter, mask)
+            yield

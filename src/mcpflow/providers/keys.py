@@ -2,12 +2,13 @@
 
 import os
 import re
-from urllib.parse import quote
 
 from attrs import field, frozen
 
 from mcpflow.config import LLMConfig
+from mcpflow.credentials import is_exposed
 from mcpflow.errors import ConfigError
+from mcpflow.providers.address import Address
 
 SETTING = "llm_config.api_key"
 
@@ -20,8 +21,6 @@ _PLACEHOLDER = re.compile(
     | (change|replace)[-_ ]?me )""",
     re.IGNORECASE | re.VERBOSE,
 )
-# What people give to a server that wants no key. Masking such a word would corrupt a reply that uses it.
-_STAND_INS = frozenset({"anything", "dummy", "empty", "none", "ollama", "placeholder", "test", "unused", "whatever"})
 
 
 @frozen
@@ -30,15 +29,16 @@ class Key:
     source: str
     """The setting or the environment variable that it came from."""
 
-    @property
-    def secrets(self) -> tuple[str, ...]:
-        """The spellings to mask."""
-        return () if self.value.lower() in _STAND_INS else (self.value, quote(self.value, safe=""))
 
+def find_key(settings: LLMConfig, address: Address | None, *variables: str) -> Key | None:
+    """The configured key, or else that of the first variable that is set.
 
-def find_key(settings: LLMConfig, *variables: str) -> Key | None:
-    """The configured key, or else that of the first variable that is set."""
-    for source, value in [(SETTING, settings.api_key), *((name, os.environ.get(name)) for name in variables)]:
+    Only a key that was configured together with its address may cross a network in the clear.
+    """
+    offered = [(SETTING, settings.api_key), *((name, os.environ.get(name)) for name in variables)]
+    if address and is_exposed(address.base_url):
+        offered = offered[:1] if settings.base_url else []
+    for source, value in offered:
         if value and value.strip():
             key = Key(value.strip(), source)
             _check(key)
@@ -46,10 +46,18 @@ def find_key(settings: LLMConfig, *variables: str) -> Key | None:
     return None
 
 
-def missing_key(settings: LLMConfig, variable: str) -> ConfigError:
-    return ConfigError(
-        f"The API key for {settings.label} is missing. Set the environment variable {variable}, "
-        f"or {SETTING} in the configuration file."
+def missing_key(settings: LLMConfig, address: Address, variable: str) -> ConfigError:
+    return ConfigError(f"The API key for {settings.label} is missing. {how_to_give_a_key(address, variable)}")
+
+
+def how_to_give_a_key(address: Address, variable: str) -> str:
+    if is_exposed(address.base_url):
+        return (
+            f"{variable} is never sent over plain HTTP to another machine. Use https, or give this server's own key "
+            f"as {SETTING}, beside llm_config.base_url."
+        )
+    return (
+        f"Set the environment variable {variable}, or {SETTING}, which goes only to the base_url that it stands with."
     )
 
 

@@ -57,12 +57,13 @@ class OpenAIConnection(ChatCompletions):
 
     def __init__(self, settings: LLMConfig) -> None:
         address = (find_address(settings, "OPENAI_BASE_URL") or _SERVICE).without_suffix("/chat/completions")
-        key = find_key(settings, self.key_variable)
+        key = find_key(settings, address, self.key_variable)
         if address.host != _SERVICE.host:
             # Some compatible servers ignore the newer name without a word, whereas a refusal can be adapted to.
             self.token_limits = ("max_tokens", "max_completion_tokens")
+            self.listing_path = "/models"
         elif key is None:
-            raise missing_key(settings, self.key_variable)
+            raise missing_key(settings, address, self.key_variable)
         super().__init__(settings, address, key)
 
 

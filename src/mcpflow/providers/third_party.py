@@ -25,8 +25,8 @@ class PluginConnection(Connection):
         self._provider = offer.item
         self.cacheable = bool(getattr(offer.item, "cacheable", True))
         self._who = f"The provider {settings.provider!r} of the plugin {offer.plugin!r}"
-        if key := find_key(settings):
-            self.secrets = key.secrets
+        if key := find_key(settings, None):
+            self.secrets = (key.value,)
         if settings.base_url:
             address = Address.parse(settings.base_url)
             self.endpoint = address.public
@@ -34,10 +34,10 @@ class PluginConnection(Connection):
 
     async def complete(self, request: Request) -> Reply:
         try:
-            async with asyncio.timeout(self.settings.timeout):
+            async with asyncio.timeout(request.settings.timeout):
                 reply = await self._call(request)
         except TimeoutError:
-            raise timed_out(self.settings) from None
+            raise timed_out(request.settings) from None
         if isinstance(reply, Reply) and not _fault(reply):
             return reply
         raise ProviderError(f"{self._who} returned {_fault(reply)}. Fix the plugin.", fatal=True)

@@ -29,7 +29,7 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
     yield ""
     rows = [_row(name, difference) for name, difference in comparison.stages.items()]
     if comparison.overall:
-        rows.insert(0, _row("every tool stage", comparison.overall))
+        rows.insert(0, _row("passed", comparison.overall))
     if rows:
         yield from aligned([["pass@1", "A", "B", "difference (B - A)", "95% interval", "pairs", "workflows"], *rows])
         yield ""

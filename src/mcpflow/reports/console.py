@@ -50,11 +50,12 @@ def _run(run: Run) -> Iterator[str]:
     yield f"Prompt: {run.prompt}"
     if len(run.datasets) > 1:
         yield f"Datasets: {len(run.datasets)}"
-        yield f"Tools that passed every stage, over all datasets: {metrics.verdicts.passed} of {len(metrics.tools)}"
+        yield f"Tools that passed, over all datasets: {metrics.verdicts.passed} of {len(metrics.tools)}"
         yield from _pass_at_k(metrics.passed)
     yield from _usage(metrics)
     if metrics.has_errors:
         yield "Errors: some results above are errors. They are not the model's doing, and no rate counts them."
+    yield phrases.basis(run)
     yield from phrases.caveats(run)
     yield ""
 
@@ -80,7 +81,7 @@ def _totals(metrics: Metrics) -> Iterator[str]:
     yield f"Total tools: {len(metrics.tools)}"
     for name, measure in stages.items():
         yield f"{_COUNTS.get(name, f'Tools that passed {name}')}: {_count(measure)}"
-    yield f"Tools that passed every stage: {_count(metrics.passed)}"
+    yield f"Tools that passed: {_count(metrics.passed)}"
     for name, measure in added.items():
         yield f"Workflows that passed {name}: {_count(measure)}"
     yield f"Workflow success rate: {_rate(metrics.passed_workflows)}"
@@ -90,7 +91,7 @@ def _totals(metrics: Metrics) -> Iterator[str]:
     yield from _pass_at_k(metrics.passed)
     if metrics.retried_tools:
         first = metrics.first_attempt
-        rates = {**first.tool_stages, "every stage": first.passed}
+        rates = {**first.tool_stages, "passed": first.passed}
         yield "First-attempt rates: " + ", ".join(f"{name} {phrases.percent(m.rate, 2)}" for name, m in rates.items())
     yield from (f"{label}: {count}" for label, count in phrases.special_counts(metrics).items())
 

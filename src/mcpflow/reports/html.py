@@ -141,6 +141,7 @@ def _notices(columns: Sequence[_Column]) -> list[tuple[str, bool]]:
     for column in columns:
         texts = [(f"Dataset error, not scored: {error}", True) for error in column.metrics.dataset_errors]
         texts += [(text, text not in column.run.notes) for text in phrases.caveats(column.run)]
+        texts.append((phrases.basis(column.run), False))
         for key in dict.fromkeys(texts):
             found.setdefault(key, []).append(column.label)
     return [

@@ -18,7 +18,7 @@ def render_junit(report: Report) -> str:
 
 
 def _suites(run: Run, prefix: str) -> Iterator[JUnitSuite]:
-    properties = {"model": run.model, "prompt": run.prompt}
+    properties = {"model": run.model, "prompt": run.prompt, "stages": phrases.basis(run)}
     properties |= {f"note {n}": text for n, text in enumerate(phrases.caveats(run), 1)}
     for dataset in run.datasets:
         name = prefix + dataset.name

@@ -40,7 +40,7 @@ def _model_row(label: str, metrics: Metrics) -> list[str]:
 
 def _run(run: Run) -> Iterator[str]:
     metrics = Metrics(run)
-    notes = [f"- {_code(text)}" for text in phrases.caveats(run)]
+    notes = [f"- {_code(text)}" for text in (phrases.basis(run), *phrases.caveats(run))]
     notes += [f"- Dataset error, not scored: {_code(error)}" for error in metrics.dataset_errors]
     notes += [f"- {label}: {count}" for label, count in phrases.special_counts(metrics).items()]
     if metrics.retried_tools:
@@ -52,7 +52,7 @@ def _run(run: Run) -> Iterator[str]:
 
     measures = [(_cell(name), measure) for name, measure in metrics.stages.items()]
     if metrics.passed.tally.total:
-        measures.insert(len(metrics.tool_stages), ("**every tool stage**", metrics.passed))
+        measures.insert(len(metrics.tool_stages), ("**all of these**", metrics.passed))
     further = sorted({k for _, measure in measures for k in measure.pass_at_k} - {1})
     header = ["Stage", "Passed", "Failed", "Errors", "pass@1", "95% interval", *(f"pass@{k}" for k in further)]
     yield from _table(header, ([name, *_measured(measure, further)] for name, measure in measures))

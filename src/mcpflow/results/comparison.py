@@ -6,10 +6,9 @@ from fractions import Fraction
 from attrs import frozen
 
 from mcpflow.results.metrics import Measure, Metrics, WorkflowKey
+from mcpflow.results.phrases import listed
 from mcpflow.results.records import Run
 from mcpflow.results.statistics import Estimate, estimate_difference
-
-_MOST_NAMES = 8
 
 
 @frozen(kw_only=True)
@@ -138,5 +137,4 @@ def _hashes(run: Run) -> dict[WorkflowKey, str]:
 
 
 def _names(keys: set[WorkflowKey]) -> str:
-    names = sorted(map("/".join, keys))
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else "")
+    return listed(sorted(map("/".join, keys)))

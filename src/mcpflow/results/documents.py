@@ -106,6 +106,7 @@ def _heading(run: Run) -> Document:
         "skipped_stages": run.skipped_stages,
         "stopped": run.stopped,
         "notes": run.notes,
+        "unanswered": run.unanswered,
     }
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from attrs import evolve, frozen
 
-from mcpflow.results.records import DatasetResult, Run, StageResult, Status, ToolResult, Usage, WorkflowResult
+from mcpflow.results.records import NO_REPLY, DatasetResult, Run, StageResult, Status, ToolResult, Usage, WorkflowResult
 from mcpflow.results.statistics import Estimate, estimate_rate, pass_at_k
 
 WorkflowKey = tuple[str, str]
@@ -244,3 +244,19 @@ class Metrics:
         seen = dict.fromkeys(name for stages in results for name in stages)
         ordered = dict.fromkeys([*self._run.stages, *seen])
         return [name for name in ordered if name in seen and name not in self._run.skipped_stages]
+
+
+def unjudged(run: Run) -> list[str]:
+    """What was chosen for the run and lacks a reply, in one sample or in all. Rates over the rest would flatter."""
+    wanted = run.provenance.config.get("samples") or run.samples
+    lacking = list(run.unanswered)
+    for dataset in run.datasets:
+        judged = Counter((flow.workflow_id, tool.name) for flow in dataset.workflows for tool in flow.tools)
+        for flow in dataset.workflows:
+            judged.update({(flow.workflow_id, name): 0 for name, why in flow.left_out.items() if why == NO_REPLY})
+        lacking += [
+            f"{name}{f' ({wanted - count} of {wanted} samples)' if count else ''}"
+            for (_, name), count in judged.items()
+            if count < wanted
+        ]
+    return lacking

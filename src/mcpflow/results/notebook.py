@@ -23,7 +23,7 @@ def report_html(runs: Sequence[Run]) -> str:
             (_run_row(label, metrics, stages) for label, metrics in labelled),
         )
     ]
-    remarks = [text for run in runs for text in phrases.caveats(run)]
+    remarks = [text for run in runs for text in (phrases.basis(run), *phrases.caveats(run))]
     remarks += [f"Dataset error: {error}" for _, metrics in labelled for error in metrics.dataset_errors]
     parts += [f"<p>{_text(remark)}</p>" for remark in dict.fromkeys(remarks)]
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from mcpflow.results.metrics import Metrics
+from mcpflow.results.metrics import Metrics, unjudged
 from mcpflow.results.records import Run, Status
 from mcpflow.results.statistics import Estimate
 
 MARKS = {Status.PASSED: "✓", Status.FAILED: "✗", Status.ERROR: "!", Status.SKIPPED: "–"}
 UNMEASURED = "n/a"
+_MOST_NAMES = 8
 
 
 def percent(rate: float | None, digits: int = 1) -> str:
@@ -64,4 +65,16 @@ def caveats(run: Run) -> list[str]:
     found = [f"Stopped early: {run.stopped}"] if run.stopped else []
     if run.skipped_stages:
         found.append(f"Stages skipped, and so not measured: {', '.join(run.skipped_stages)}.")
+    if not run.stopped and (lacking := unjudged(run)):
+        found.append(f"No reply, so in no rate: {listed(lacking)}.")
     return [*found, *run.notes]
+
+
+def basis(run: Run) -> str:
+    stages = list(Metrics(run).tool_stages)
+    return f"A tool's pass rests on these stages: {', '.join(stages)}." if stages else "No tool was judged."
+
+
+def listed(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")

@@ -5,6 +5,9 @@ from typing import Any
 
 from attrs import Factory, field, frozen
 
+NO_REPLY = "no saved reply"
+"""The reason, in `WorkflowResult.left_out`, for a tool that was chosen and could not be judged."""
+
 
 class Status(StrEnum):
     PASSED = "passed"
@@ -87,6 +90,8 @@ class ToolResult:
     """Further keys of the line in a replies file."""
     intermediate: dict[str, str] = field(factory=dict, repr=False)
     """With `save_intermediate_results`: the spliced files and the traces of calls, by file name."""
+    protections: dict[str, bool] = field(factory=dict, repr=False)
+    """Which of the sandbox's protections held while the code ran."""
 
     @property
     def status(self) -> Status:
@@ -95,7 +100,7 @@ class ToolResult:
 
     @property
     def passed(self) -> bool:
-        """Whether every per-tool stage that applies passed, `individual` among them."""
+        """Whether each of `stages` passed, `individual` among them."""
         return self.status is Status.PASSED
 
     def _repr_html_(self) -> str:
@@ -185,6 +190,8 @@ class Run:
     """Why the run ended early, if it did."""
     notes: tuple[str, ...] = ()
     """What a reader must know, such as a missing protection or that the replies were recorded."""
+    unanswered: tuple[str, ...] = ()
+    """The chosen workflows, as `dataset/workflow`, for which a file of replies had none."""
     provenance: Provenance = Provenance()
 
 

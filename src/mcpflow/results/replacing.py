@@ -60,6 +60,14 @@ def stays_inside(path: object) -> bool:
     return bool(parsed.parts) and not parsed.anchor and ".." not in parsed.parts
 
 
+def new_archive(parent: Path, files: Iterable[Path]) -> Path:
+    """A folder that does not exist yet, named for the time when the files were saved."""
+    saved = max((file.lstat().st_mtime for file in files), default=0)
+    stamp = datetime.fromtimestamp(saved, UTC).strftime("%Y-%m-%dT%H-%M-%SZ")
+    folders = (parent / f"{stamp}{'' if number == 1 else f'-{number}'}" for number in itertools.count(1))
+    return next(folder for folder in folders if not os.path.lexists(folder))
+
+
 class ResultsFolder:
     """A locked folder, and the files of the run that it holds."""
 
@@ -74,42 +82,47 @@ class ResultsFolder:
             return True
         return is_folder and target.is_dir() and not target.is_symlink() and not is_managed(target)
 
-    def replace(self, files: Iterable[File]) -> None:
+    def replace(self, files: Iterable[File]) -> Path | None:
+        """Returns where the earlier run went, if there was a different one."""
         incoming = self._root / _INCOMING
         shutil.rmtree(incoming, ignore_errors=True)
         try:
             new = [_write(incoming, path, text) for path, text in files]
-            if all(self._holds(name, (incoming / name).read_bytes()) for name in new):
-                return
+            is_same = all(self._holds(name, (incoming / name).read_bytes()) for name in new)
+            if is_same and (OVERALL_SUMMARY in new or self._files.keys() == set(new)):
+                return None
             write_atomically(incoming / MANIFEST, json.dumps(new))
             # The summary leads to all else, so it is the first to leave and the last to arrive.
             old = sorted(self._files, key=lambda name: name != OVERALL_SUMMARY)
             if old and (self._root / MANIFEST).is_file():
                 old.append(MANIFEST)
-            journal = {"archive": self._archive_name(), "old": old, "new": [MANIFEST, *new]}
+            archive = new_archive(self._root / Folder(self.is_free).folder(ARCHIVE).path, [self._root / n for n in old])
+            journal = {"archive": archive.relative_to(self._root).as_posix(), "old": old, "new": [MANIFEST, *new]}
             write_atomically(self._root / _JOURNAL, json.dumps(journal))
             _follow_journal(self._root)
+            return archive if old else None
         finally:
             if not (self._root / _JOURNAL).exists():
                 shutil.rmtree(incoming, ignore_errors=True)
 
+    def retire(self, keep: str = "") -> Path | None:
+        """Move the run to the archive. Of the file `keep`, a copy stays."""
+        kept = [keep] if keep in self._files else []
+        return self.replace((PurePosixPath(name), (self._root / name).read_bytes().decode()) for name in kept)
+
+    def adopt(self, name: str) -> None:
+        """Count a file as one of the run's, so that it goes to the archive with it."""
+        write_atomically(self._root / MANIFEST, json.dumps(list(self._files | {name: None})))
+
     def add(self, tree: PurePosixPath, name: str, text: str) -> str:
         """Write one more file of the run, which will go to the archive with it. Returns the name that it got."""
         path = Folder(self.is_free, tree).nested_file(name)
-        write_atomically(self._root / MANIFEST, json.dumps(list(self._files | {str(path): None})))
+        self.adopt(str(path))
         write_atomically(self._root / path, text)
         return path.name
 
     def _holds(self, name: str, content: bytes) -> bool:
         return name in self._files and (self._root / name).read_bytes() == content
-
-    def _archive_name(self) -> str:
-        """A new folder, named for the time when the earlier run was saved."""
-        saved = max(((self._root / name).lstat().st_mtime for name in self._files), default=0)
-        stamp = datetime.fromtimestamp(saved, UTC).strftime("%Y-%m-%dT%H-%M-%SZ")
-        archive = Folder(self.is_free).folder(ARCHIVE).path
-        names = (f"{archive}/{stamp}{'' if number == 1 else f'-{number}'}" for number in itertools.count(1))
-        return next(name for name in names if not os.path.lexists(self._root / name))
 
 
 def _listed_files(root: Path) -> list[str]:

@@ -42,6 +42,22 @@ def save(report: Report, folder: str | os.PathLike[str], *, extra_files: Mapping
     return root
 
 
+def retire(folder: str | os.PathLike[str] | None, keep: str | os.PathLike[str] | None = None) -> Path | None:
+    """Move the run in the folder, if there is one, to its archive. `keep` is an input that the next try needs."""
+    if folder is None or not (root := Path(folder).expanduser()).joinpath(OVERALL_SUMMARY).is_file():
+        return None
+    with locked(root) as results:
+        return results.retire(os.path.relpath(Path(keep).expanduser(), root) if keep else "")
+
+
+def adopt(folder: str | os.PathLike[str], file: Path) -> None:
+    """Where a report was written inside the results folder, count it as one of the run's files."""
+    owner = owner_of(_results_folder(folder))
+    if is_managed(owner) and stays_inside(name := os.path.relpath(file, owner)):
+        with _writing(owner), locked(owner) as results:
+            results.adopt(name)
+
+
 def add_file(folder: str | os.PathLike[str], name: str, text: str) -> Path:
     """Add a file to the saved run, under another name if the user has a file of this one."""
     root = _results_folder(folder)

@@ -12,6 +12,7 @@ from attrs import frozen
 from mcpflow.cases.format import dump_cases
 from mcpflow.cases.records import ListedTool
 from mcpflow.config import Config
+from mcpflow.credentials import is_key_file
 from mcpflow.datasets.project import load_project
 from mcpflow.datasets.records import PYPROJECT, RUNNER, SERVER, WORKFLOW
 from mcpflow.errors import ConfigError, DatasetError, StorageError
@@ -22,12 +23,10 @@ from mcpflow.oracle.dataset_cases import CASES
 from mcpflow.oracle.diagnosis import last_words
 from mcpflow.scaffold.launching import launchers
 from mcpflow.scaffold.requirements import Requirements, find_requirements
-from mcpflow.scaffold.sources import Sources, find_sources
+from mcpflow.scaffold.sources import Sources, expanded, find_sources
 from mcpflow.scaffold.trials import find_calls, starter_cases
 from mcpflow.scaffold.workflow import runner_text, workflow_text
 from mcpflow.textfiles import did_you_mean, write_atomically
-
-_NEEDED_PROTECTIONS = ("writes", "reads", "network")
 
 
 @frozen(kw_only=True)
@@ -63,9 +62,9 @@ def init_dataset(
     title = name.strip() or output.name
 
     with tempfile.TemporaryDirectory(prefix="mcpflow-init-") as scratch, Executor(config) as executor:
+        executor.require_containment()  # the tools will be called with made-up arguments
         draft = Path(scratch, output.name)
-        copied, folders = _copy(sources, requirements, draft)
-        write_atomically(draft / PYPROJECT, requirements.pyproject(title))
+        copied, folders = _copy(sources, requirements, draft, title)
         write_atomically(draft / WORKFLOW, workflow_text(title, (), ()))
         write_atomically(draft / RUNNER, runner_text(()))
         try:
@@ -76,7 +75,7 @@ def init_dataset(
         _check_names(values or {}, tools)
         # With the network open, a call may cost money or reach something real.
         careful = config.sandbox.network and not config.sandbox.explore_with_network
-        tried = [tool for tool in tools if not (config.sandbox.network and tool.destructive)]
+        tried = [tool for tool in tools if not (careful and tool.destructive)]
         trials = find_calls(runtime, tried, values or {}, once=careful)
         cases = [] if careful else starter_cases(runtime, tried, trials)
         write_atomically(draft / WORKFLOW, workflow_text(title, trials.steps, tools))
@@ -84,10 +83,8 @@ def init_dataset(
         write_atomically(draft / CASES, dump_cases(cases))
         _publish(draft, output)
 
-    skipped = {tool.name: "it is marked destructive, and the network is open" for tool in tools if tool not in tried}
-    notes = [
-        f"{path} looks like a secret, and was not copied. If it is needed, --include it." for path in sources.withheld
-    ]
+    skipped = {tool.name: "it is not marked harmless, and the network is open" for tool in tools if tool not in tried}
+    notes = [f"{path} may be private, and was not copied. If it is needed, --include it." for path in sources.withheld]
     return Scaffold(
         folder=output,
         copied=copied,
@@ -98,9 +95,13 @@ def init_dataset(
     )
 
 
-def _copy(sources: Sources, requirements: Requirements, draft: Path) -> tuple[tuple[str, ...], list[str]]:
+def _copy(sources: Sources, requirements: Requirements, draft: Path, title: str) -> tuple[tuple[str, ...], list[str]]:
     """The paths of the copied files in the dataset, and the folders that its server must import from."""
+    root = sources.root.resolve()
+    local = [path for path in requirements.local_paths if root in path.parents and path.exists()]
+    packages = (file.relative_to(root) for path in local for file in expanded(path))
     relative = [path.relative_to(sources.root) for path in sources.files]
+    relative += [path for path in packages if path not in relative and not is_key_file(root, path.as_posix())]
     relative = [path for path in relative if path.as_posix() != PYPROJECT]
     reserved = {WORKFLOW, RUNNER, CASES, "uv.lock", "tests", Path(SERVER).parts[0]}
     home = Path("source" if any(path.parts[0] in reserved for path in relative) else "")
@@ -110,13 +111,19 @@ def _copy(sources: Sources, requirements: Requirements, draft: Path) -> tuple[tu
             shutil.copyfile(sources.root / path, draft / home / path)
     except OSError as problem:
         raise ConfigError(f"{problem.filename}: cannot be copied ({problem.strerror}). Make it readable.") from None
+    copied = tuple((home / path).as_posix() for path in relative)
+    places = {path: (home / path.relative_to(root)).as_posix() for path in local}
+    # A key file is here only if the user named it with --include.
+    write_atomically(
+        draft / PYPROJECT, requirements.pyproject(title, places, [one for one in copied if is_key_file(draft, one)])
+    )
     folders = [home / folder.relative_to(sources.root) for folder in sources.search_path]
     # The project is never installed, so a package that asks for its own version needs a record of it.
     if requirements.name and sources.reads_metadata:
         record = f"{re.sub('[^A-Za-z0-9]+', '_', requirements.name)}.dist-info"
         fields = f"Metadata-Version: 2.1\nName: {requirements.name}\nVersion: {requirements.version}\n"
         write_atomically(draft / folders[0] / record / "METADATA", fields)
-    return tuple((home / path).as_posix() for path in relative), [folder.as_posix() for folder in folders]
+    return copied, [folder.as_posix() for folder in folders]
 
 
 def _start(
@@ -127,7 +134,6 @@ def _start(
     for text in ways:
         write_atomically(draft / SERVER, text)
         runtime = executor.runtime(load_project(draft, draft.name))
-        _check_confined(runtime)
         try:
             with runtime.workspace() as workspace, workspace.session() as session:
                 if listing := session.list_tools():
@@ -148,16 +154,6 @@ def _check_names(values: Mapping[str, str], tools: Sequence[ListedTool]) -> None
     for name in values:
         if name not in known:
             raise ConfigError(f"--value: no tool has the parameter {name!r}. {did_you_mean(name, known)}")
-
-
-def _check_confined(runtime: Runtime) -> None:
-    sandbox = runtime.config.sandbox
-    needed = [name for name in _NEEDED_PROTECTIONS if not (name == "network" and sandbox.network)]
-    if sandbox.mode != "off" and (missing := [name for name in needed if not runtime.protections.get(name)]):
-        raise ConfigError(
-            f"The sandbox here lacks protections ({', '.join(missing)}), and `dataset init` calls your tools with "
-            "made-up arguments. Run it on Linux, or accept the risk with `sandbox.mode: off` in a --config file."
-        )
 
 
 def _undeclared(requirements: Requirements) -> list[str]:

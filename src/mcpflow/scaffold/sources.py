@@ -10,6 +10,7 @@ from pathlib import Path
 
 from attrs import frozen
 
+from mcpflow.credentials import is_key_file
 from mcpflow.datasets.code import Code, dotted_name
 from mcpflow.datasets.files import is_left_out, list_contents
 from mcpflow.datasets.modules import Module
@@ -20,9 +21,6 @@ from mcpflow.textfiles import MAX_FILE_BYTES
 _PROJECT_MARKS = (PYPROJECT, "requirements.txt", "setup.py")
 _MAX_LEVELS_UP = 3
 _TAKES_A_PATH = ("open", "Path", "join", "joinpath", "with_name", "connect", "listdir")
-_SECRET = re.compile(
-    r"secret|credential|token|password|\.(pem|key|p12|pfx)$|^id_(rsa|ed25519)|^\.(netrc|npmrc|pypirc)$", re.I
-)
 
 
 @frozen(kw_only=True)
@@ -34,6 +32,8 @@ class Sources:
     module: str
     """The server's module name."""
     server: Code
+    folder: Path
+    """The one that the server's file lies in."""
     files: tuple[Path, ...]
     imports: frozenset[str]
     """The modules that come from other packages, by their full names."""
@@ -42,7 +42,7 @@ class Sources:
     reads_metadata: bool
     """It imports `importlib.metadata`, most often to learn its own version."""
     withheld: tuple[Path, ...]
-    """Files that look like secrets."""
+    """Files that seem to hold keys, or that a link brings in from outside the project."""
 
 
 def find_sources(server: Path, include: Sequence[Path] = ()) -> Sources:
@@ -62,7 +62,7 @@ def find_sources(server: Path, include: Sequence[Path] = ()) -> Sources:
     search_path = {base: None}
     files: dict[Path, None] = {}
     imports: set[str] = set()
-    pending = [*_expanded(base / server.relative_to(base).parts[0])]
+    pending = [*expanded(base / server.relative_to(base).parts[0])]
     for path in pending:  # it grows as it is read
         if path in files:
             continue
@@ -72,17 +72,15 @@ def find_sources(server: Path, include: Sequence[Path] = ()) -> Sources:
                 top = name.partition(".")[0]
                 if found := _local(top, [base] if own else [base, server.parent, root], own):
                     search_path[found.parent] = None
-                    pending += [] if found in files else _expanded(found)
+                    pending += [] if found in files else expanded(found)
                     files.update({found: None} if found.is_dir() else {})
                 else:
                     imports.add(name)
             if not own:
-                pending += [
-                    file for named in _data(code, path, root) if named not in files for file in _expanded(named)
-                ]
+                pending += [file for named in _data(code, path, root) if named not in files for file in expanded(named)]
 
-    secrets = [path for path in files if path.suffix != ".py" and path.is_file() and _SECRET.search(path.name)]
-    wanted = [file for path in include for file in _expanded(_inside(path, root))]
+    secrets = [path for path in files if path.is_file() and _is_private(path, root)]
+    wanted = [file for path in include for file in expanded(_inside(path, root))]
     code = _code(server, must_parse=True)
     assert code
     return Sources(
@@ -90,6 +88,7 @@ def find_sources(server: Path, include: Sequence[Path] = ()) -> Sources:
         search_path=tuple(search_path),
         module=".".join(server.relative_to(base).with_suffix("").parts).removesuffix(".__init__"),
         server=code,
+        folder=server.parent,
         files=tuple(sorted({*(path for path in files if path.is_file() and path not in secrets), *wanted})),
         imports=frozenset(name for name in imports if name.partition(".")[0] not in sys.stdlib_module_names),
         reads_metadata=any(name.startswith("importlib.metadata") for name in imports),
@@ -104,10 +103,16 @@ def _distribution_of(server: Path, base: Path) -> metadata.Distribution | None:
     return next((one for one in installed if relative in map(str, one.files or ())), None)
 
 
-def _expanded(path: Path) -> list[Path]:
+def _is_private(path: Path, root: Path) -> bool:
+    leads_out = path.suffix != ".py" and not path.resolve().is_relative_to(root.resolve())
+    return leads_out or is_key_file(root, path.relative_to(root).as_posix())
+
+
+def expanded(path: Path) -> list[Path]:
+    """The file, or every file of the folder, key files too."""
     if is_left_out(path):
         return []
-    return [path / name for name in list_contents(path).files] if path.is_dir() else [path]
+    return [path / name for name in list_contents(path, ["*"]).files] if path.is_dir() else [path]
 
 
 def _inside(path: Path, root: Path) -> Path:

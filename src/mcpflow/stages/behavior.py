@@ -30,7 +30,7 @@ class Behavior:
         expectations = expectations_of(baseline, tool)
         calls = expectations.calls_of(tool.name)
         if all(expected.failure for _, expected in calls):
-            return no_evidence(tool.name)
+            return no_evidence(tool.name, expectations)
         try:
             trial = try_out(baseline, tool, candidate._changes)
         except ServerStartError as problem:

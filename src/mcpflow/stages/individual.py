@@ -11,7 +11,7 @@ from mcpflow.execution.session import ServerStartError
 from mcpflow.oracle.acceptance import one_line
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.dataset_cases import CASES, Batch, case_setting, cases_of, checked_cases, run_cases
-from mcpflow.oracle.expectations import expectations_of
+from mcpflow.oracle.expectations import Expectations, expectations_of
 from mcpflow.oracle.playing import Observation, Play, Setting
 from mcpflow.oracle.replay import replay_of
 from mcpflow.oracle.steps import Step, show_call, show_value
@@ -55,11 +55,12 @@ def trace(candidate: Candidate, calls: Sequence[Call]) -> dict[str, Any]:
     return {"trace": [asdict(call) for call in calls]} if candidate._config.save_intermediate_results else {}
 
 
-def no_evidence(tool: str) -> StageResult:
+def no_evidence(tool: str, expectations: Expectations) -> StageResult:
+    cause = f" A call of the original gave: {expectations.obstacle}" if expectations.obstacle else ""
     return StageResult(
         Status.ERROR,
         f"no verdict: the workflow makes no call of {tool} that works, and neither does a case or a generated input. "
-        f"Add a case for it to {CASES}.",
+        f"Add a case for it to {CASES}.{cause}",
     )
 
 
@@ -86,7 +87,7 @@ class _Examination:
                 if failure := self._repeat(expectations.setting, scenario.steps, scenario.expected):
                     return failure
         if not self._worked:
-            return no_evidence(self._tool)
+            return no_evidence(self._tool, expectations_of(self._baseline, self._candidate.tool))
         details: dict[str, Any] = {"calls": self._worked, "cases": sum(len(batch.judged) for batch in checked.batches)}
         if checked.rejected:
             details["cases_the_original_fails"] = [result.id for result in checked.rejected]

@@ -11,6 +11,7 @@ from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.diagnosis import last_words
 from mcpflow.results.records import StageResult, Status
 from mcpflow.stages.candidate import WorkflowCandidate
+from mcpflow.stages.relaying import run_relayed, shares_the_runner
 
 _ENTRY_STAGES = ("syntax", "registration")
 
@@ -33,6 +34,12 @@ class Workflow:
         with baseline.runtime.workspace(candidate._changes) as workspace:
             outcome = workspace.run_workflow()
         culprits, message = _fault(baseline, outcome, listing)
+        if not message and shares_the_runner(baseline, candidate._changes):
+            if _can_be_relayed(baseline):
+                culprits, message = _fault(baseline, run_relayed(baseline, candidate._changes), listing)
+                message = message and f"with the tools in a process of their own, {message}"
+            elif verdict := _verdict_of_the_tools(candidate):
+                return verdict
         kept = [entry["name"] for entry in baseline.listing if entry["name"] not in {t.name for t in candidate.tools}]
         return StageResult(
             Status.FAILED if message else Status.PASSED,
@@ -51,6 +58,23 @@ def _verdict_without_running(candidate: WorkflowCandidate) -> StageResult | None
         return StageResult(Status.FAILED, f"cannot run: {reasons}", details={"tools": list(failed)})
     if unknown := [name for name, _, result in entries if not result or result.status is not Status.PASSED]:
         return StageResult(Status.ERROR, f"not run: there is no verdict on {', '.join(dict.fromkeys(unknown))}")
+    return None
+
+
+def _can_be_relayed(baseline: Baseline) -> bool:
+    """Not where the original tools fail in that way, as when the runner sets up their memory, nor with real writes."""
+    if baseline.runtime.config.sandbox.network:
+        return False
+    return baseline.once("relayed", lambda: not _fault(baseline, run_relayed(baseline, {}), baseline.listing)[1])
+
+
+def _verdict_of_the_tools(candidate: WorkflowCandidate) -> StageResult | None:
+    """Where the run's word cannot be checked, it counts only for tools that have matched the original."""
+    why = "the runner holds the tools in its own process, where they could report a run that never was"
+    if failed := [tool.name for tool in candidate.tools if tool.status is Status.FAILED]:
+        return StageResult(Status.FAILED, f"{', '.join(failed)} failed, and {why}", details={"tools": failed})
+    if not all(tool.passed and "behavior" in tool.stages for tool in candidate.tools):
+        return StageResult(Status.ERROR, f"no verdict: {why}. Each tool must pass `behavior` too")
     return None
 
 

@@ -13,6 +13,8 @@ _MB = 2**20
 def contain(sandbox: Sandbox, limits: Limits, role: str) -> int | None:
     """Returns where the system calls arrive that the keeper must answer, if there are any."""
     mechanisms = sandbox.mechanisms
+    if mechanisms.namespaces and mechanisms.landlock == landlock.REFUSES_MOVES:
+        mechanisms = mechanisms._replace(landlock=0)  # the mounts guard the files without it
     if mechanisms.rlimits:
         set_rlimits(limits)
     if mechanisms.namespaces or mechanisms.landlock or mechanisms.seccomp:

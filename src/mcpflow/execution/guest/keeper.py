@@ -164,7 +164,8 @@ class _Keeper:
         descriptors = [stdin, self._pipe_to(Kind.STDOUT), self._pipe_to(Kind.STDERR)]
         if main.role in ("workflow", "script"):
             descriptors.append(self._pipe_to(Kind.RECORDS))
-            self._input.end()
+            if not main.relayed:
+                self._input.end()
         if main.role == "workflow":
             requests, theirs = socket.socketpair()
             descriptors.append(theirs.detach())

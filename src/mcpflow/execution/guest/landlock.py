@@ -20,6 +20,8 @@ _READ = _EXECUTE | _READ_FILE | _READ_FOLDER
 _FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1, 2
 
+REFUSES_MOVES = 1
+"""The first version refuses every rename and link from one folder to another, whatever its rules allow."""
 GUARDS_TRUNCATION = 3
 GUARDS_SIGNALS = 6
 

@@ -64,6 +64,10 @@ class Program(NamedTuple):
     clock: float | None = None
     random_seed: int | None = None
     paced: bool = False
+    configures_fastmcp: bool = False
+    """It sets variables that FastMCP reads on import, so nothing may import FastMCP before it does."""
+    relayed: bool = False
+    """A workflow whose tool calls mcpflow answers, on its standard input."""
 
     @classmethod
     def from_json(cls, fields: list[Any]) -> Program:

@@ -6,6 +6,7 @@ reported from here, in the form that it would have had on a wire.
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import inspect
 import itertools
@@ -45,12 +46,46 @@ def open_records() -> Callable[[Any], None]:
     return emit
 
 
-def record_workflow(before_call: Callable[[], None]) -> None:
+def record_workflow(before_call: Callable[[], None], relayed: bool) -> None:
     os.set_inheritable(_SERVER_REQUESTS, False)
     _hand_servers_to_keeper(socket.socket(fileno=_SERVER_REQUESTS))
+    emit = open_records()
+    _report_imports(emit)
     warming.import_libraries(["mcp.client.session"])
-    if module := sys.modules.get("mcp.client.session"):
-        _report_other_sessions(module.ClientSession, open_records(), before_call)
+    if (module := sys.modules.get("mcp.client.session")) and relayed:
+        _relay_calls(module.ClientSession, emit, before_call)
+    elif module:
+        _report_other_sessions(module.ClientSession, emit, before_call)
+
+
+def _report_imports(emit: Callable[[Any], None]) -> None:
+    root = os.getcwd() + os.sep
+
+    def watch(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "exec" and (path := os.path.abspath(getattr(arguments[0], "co_filename", "/"))).startswith(root):
+            emit({"imported": path.removeprefix(root)})
+
+    sys.addaudithook(watch)
+
+
+def _relay_calls(session_class: Any, emit: Callable[[Any], None], before_call: Callable[[], None]) -> None:
+    """Have mcpflow answer each tool call. It is made here too, for the files and the memory that the workflow reads."""
+    answers = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    send, turn = session_class.send_request, threading.Lock()
+    result_class = sys.modules["mcp.types" if "mcp.types" in sys.modules else "mcp_types"].CallToolResult
+
+    async def send_request(session: Any, request: Any, *arguments: Any, **options: Any) -> Any:
+        if getattr(request, "root", request).method != "tools/call":
+            return await send(session, request, *arguments, **options)
+        before_call()
+        with contextlib.suppress(Exception):
+            await send(session, request, *arguments, **options)
+        with turn:
+            emit({"relay": _on_the_wire(request)["params"]})
+            return result_class.model_validate_json(answers.readline())
+
+    session_class.send_request = send_request
 
 
 def _hand_servers_to_keeper(keeper: socket.socket) -> None:

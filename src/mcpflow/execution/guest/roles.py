@@ -10,16 +10,20 @@ import sys
 import types
 from typing import Any
 
-from . import logs, recording, serving, warming, wire
+from . import logs, recording, semaphores, serving, warming, wire
 from .commands import PythonCommand
 from .conditions import Conditions
+from .importing import after_import
 from .orders import Program, Script
 
 
 def play(program: Program, command: PythonCommand) -> None:
     # Where no worker has imported them, that happens here, as part of the start-up.
-    warming.import_server_libraries()
+    warming.import_server_libraries(fastmcp=not program.configures_fastmcp)
     logs.simplify()
+    if program.configures_fastmcp:
+        after_import("fastmcp", lambda _: logs.simplify())
+    semaphores.do_without_shared_folder()
     conditions = Conditions(program)
     if program.role == "script":
         assert program.script is not None
@@ -27,7 +31,7 @@ def play(program: Program, command: PythonCommand) -> None:
         emit(None)  # ends the start-up
         _run_script(program.script).main(program.script.payload, emit)
     elif program.role == "workflow":
-        recording.record_workflow(conditions.before_call)
+        recording.record_workflow(conditions.before_call, program.relayed)
         _run_main(command)
     else:
         wire.serve_stdio_directly(conditions.before_call)

@@ -9,7 +9,8 @@ import os
 import socket
 import struct
 
-from .landlock import GUARDS_SIGNALS, GUARDS_TRUNCATION
+from .file_calls import CHANGING, MOVING
+from .landlock import GUARDS_SIGNALS, GUARDS_TRUNCATION, REFUSES_MOVES
 from .linux import call
 from .orders import Mechanisms
 from .syscalls import ARCHITECTURE, NUMBERS
@@ -30,11 +31,11 @@ _NEVER = (
     *("bpf", "perf_event_open", "userfaultfd", "keyctl", "add_key", "request_key", "syslog"),
 )
 # Libraries fall back on older calls when these seem absent. The first two cannot be inspected, and the others take
-# memory or disk that no limit counts.
-_SEEM_ABSENT = ("clone3", "io_uring_setup", "memfd_create", "memfd_secret", "shmget", "fallocate")
+# memory that no limit counts.
+_SEEM_ABSENT = ("clone3", "io_uring_setup", "memfd_create", "memfd_secret", "shmget")
 _SHARED_IPC = ("shmat", "shmctl", "msgget", "msgsnd", "msgrcv", "msgctl", "semget", "semop", "semtimedop", "semctl")
 _ON_A_PROCESS = ("prlimit64", "sched_setaffinity", "sched_setscheduler", "sched_setparam", "sched_setattr")
-# Landlock does not cover these. They succeed without effect, since copying a file calls them.
+# Landlock does not cover these. Unless the keeper makes them, they succeed without effect: copying a file calls them.
 _FILE_METADATA = (
     *("chmod", "fchmod", "fchmodat", "fchmodat2", "chown", "fchown", "lchown", "fchownat", "file_setattr"),
     *("utime", "utimes", "futimesat", "utimensat", "setxattr", "lsetxattr", "fsetxattr", "setxattrat"),
@@ -60,6 +61,8 @@ def _compile(mechanisms: Mechanisms, network: bool) -> bytes:
     if ARCHITECTURE is None:
         raise OSError(f"no table of system calls for {os.uname().machine}")
     rules = {name: _then(_REFUSE) for name in _NEVER} | {name: _then(_ABSENT) for name in _SEEM_ABSENT}
+    # It takes disk faster than the meter reads. On this error alone, the C library writes the blocks instead.
+    rules["fallocate"] = _then(_FAIL | errno.EOPNOTSUPP)
     rules["clone"] = _refuse_flag(0, _NEW_USERS)
     rules["prctl"] = _refuse_if(0, _SET_DUMPABLE)  # it would hide a program from the keeper's meter
     rules["socket"] = _refuse_unless(0, socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, _AF_NETLINK)
@@ -76,6 +79,9 @@ def _compile(mechanisms: Mechanisms, network: bool) -> bytes:
 def _on_a_shared_machine(mechanisms: Mechanisms) -> dict[str, _Code]:
     rules = {name: _then(_REFUSE) for name in (*_SHARED_IPC, "mq_open", "mq_unlink", "ioprio_set")}
     rules |= {name: _then(_PRETEND) for name in _FILE_METADATA}
+    if mechanisms.supervision:
+        moving = MOVING if mechanisms.landlock == REFUSES_MOVES else ()
+        rules |= {name: _then(_ASK_KEEPER) for name in (*CHANGING, *moving)}
     rules |= {name: _refuse_unless(0, 0) for name in _ON_A_PROCESS}
     rules["setpriority"] = _refuse_unless(0, os.PRIO_PROCESS) + _refuse_unless(1, 0)
     rules["ioctl"] = _refuse_if(1, *_SET_FILE_ATTRIBUTES, *_SET_SOCKET_OWNER)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
+
+from .importing import after_import
 
 _SERVER_CLASSES = (("fastmcp", "FastMCP"), ("mcp.server.fastmcp", "FastMCP"), ("mcp.server.mcpserver", "MCPServer"))
 _USUAL_NAMES = ("mcp", "server", "app")
@@ -15,15 +18,17 @@ def serve(load: Callable[[], dict[str, Any]]) -> None:
     """`load` runs `server.py` and gives its names. If that does not run a server, the one that it defined is run."""
     served = []
 
-    def over_stdio(run: Callable[..., None]) -> Callable[..., None]:
+    def keep_to_stdio(name: str, module: Any) -> None:
+        run = getattr(module, name).run
+
         def run_over_stdio(server: Any, *_: Any, **__: Any) -> None:
             served.append(server)
             run(server, transport="stdio")
 
-        return run_over_stdio
+        getattr(module, name).run = run_over_stdio
 
-    for kind in _server_classes():
-        kind.run = over_stdio(kind.run)
+    for module, name in _SERVER_CLASSES:
+        after_import(module, functools.partial(keep_to_stdio, name))
     namespace = load()
     if not served:
         _find_server(namespace).run()

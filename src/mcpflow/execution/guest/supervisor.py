@@ -1,4 +1,4 @@
-"""Where there are no namespaces, answer a program's `bind`, `connect` and `kill` in the kernel's place.
+"""Where there are no namespaces, answer a program's `bind`, `connect`, `kill` and a few calls on files.
 
 The job gets a loopback network of its own: every port that it binds is really a free port on loopback, and it can
 connect to those ports alone. The keeper makes each socket itself and swaps it in, because a program could change an
@@ -18,11 +18,13 @@ import socket
 import struct
 
 from . import process_tree
+from .file_calls import CHANGING, MOVING, FileCall
 from .syscalls import NUMBERS
 
 _RECEIVE, _RESPOND, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
 _REQUEST = struct.Struct("QIIiIQ6Q")
 _CARRY_ON, _AT_THIS_NUMBER = 1, 1
+_FILE_CALLS = {NUMBERS[name]: name for name in (*CHANGING, *MOVING) if name in NUMBERS}
 _MAX_PORTS = 256
 _CONNECT_SECONDS = 1.0
 
@@ -47,13 +49,15 @@ class Supervisor:
     def _answer(self, listener: int) -> None:
         request = bytearray(_REQUEST.size)
         fcntl.ioctl(listener, _RECEIVE, request)
-        ticket, caller, _, number, _, _, first, second, third, *_ = _REQUEST.unpack(request)
-        first = ctypes.c_int(first).value
+        ticket, caller, _, number, _, _, *words = _REQUEST.unpack(request)
+        first, second, third = ctypes.c_int(words[0]).value, words[1], words[2]
         error = flags = 0
         try:
             if number in (NUMBERS["bind"], NUMBERS["connect"]):
                 with self._socket(caller, number == NUMBERS["bind"], second, third) as made:
                     _swap_in(listener, ticket, caller, first, made)
+            elif number in _FILE_CALLS:
+                FileCall(caller, self._writable).make(_FILE_CALLS[number], words)
             elif _is_in_job(first):
                 flags = _CARRY_ON
             else:

@@ -30,8 +30,9 @@ def import_libraries(names: Iterable[str]) -> None:
                 importlib.import_module(name)
 
 
-def import_server_libraries() -> None:
-    import_libraries(("fastmcp.server", "fastmcp.server.server", "mcp.server.fastmcp", "mcp.server.mcpserver"))
+def import_server_libraries(*, fastmcp: bool = True) -> None:
+    import_libraries(("fastmcp.server", "fastmcp.server.server") if fastmcp else ())
+    import_libraries(("mcp.server.fastmcp", "mcp.server.mcpserver"))
 
 
 def warm_up() -> None:

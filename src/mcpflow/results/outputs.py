@@ -1,32 +1,27 @@
-"""Write into an output folder without destroying what is there."""
+"""Write files under names that the user chose or expects. A file that was there is kept, in `archive/`."""
 
-import itertools
-import os
-from collections.abc import Mapping
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import filelock
 
 from mcpflow.errors import StorageError
 from mcpflow.results.layout import ARCHIVE
-from mcpflow.results.storage import check_writable
+from mcpflow.results.replacing import locked, new_archive
 from mcpflow.textfiles import write_atomically
 
 
 def write_outputs(folder: Path, files: Mapping[str, str | None]) -> Path | None:
     """Write files by name; None retires one. Earlier ones that differ are kept, in the folder that is returned."""
-    check_writable(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(folder / ".mcpflow-lock", timeout=600):
+        with locked(folder):
             earlier = {name: (folder / name).read_bytes() for name in files if (folder / name).exists()}
             new = {name: text.encode("utf-8", "backslashreplace") for name, text in files.items() if text is not None}
             changed = {name: data for name, data in earlier.items() if data != new.get(name)}
-            archive = _archive_for(folder / next(iter(changed))) if changed else folder
+            archive = new_archive(folder / ARCHIVE, [folder / name for name in changed])
             # Copied first and replaced afterwards, so that a full disk or a kill leaves the old file in its place.
             for name, data in changed.items():
-                write_atomically(archive / name, data)
+                write_atomically(archive / name, data, mode_of=folder / name)
             for name in files:
                 if name not in new:
                     (folder / name).unlink(missing_ok=True)
@@ -39,7 +34,16 @@ def write_outputs(folder: Path, files: Mapping[str, str | None]) -> Path | None:
         ) from None
 
 
-def _archive_for(file: Path) -> Path:
-    stamp = datetime.fromtimestamp(file.stat().st_mtime, UTC).strftime("%Y-%m-%dT%H-%M-%SZ")
-    folders = (file.parent / ARCHIVE / f"{stamp}{f'-{number}' if number > 1 else ''}" for number in itertools.count(1))
-    return next(folder for folder in folders if not os.path.lexists(folder))
+@contextmanager
+def on_failure(retire: Callable[[], Path | None]) -> Iterator[None]:
+    """A run that gives no results must not leave earlier ones where a CI service would read them as its own.
+
+    `retire` moves those to the archive, and returns its folder if there were any.
+    """
+    try:
+        yield
+    except BaseException as problem:
+        with suppress(OSError, ValueError, TypeError, StorageError):  # the folder may be what is wrong
+            if archive := retire():
+                problem.add_note(f"The earlier results are now in {archive}.")
+        raise
