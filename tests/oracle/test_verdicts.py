@@ -1,56 +1,65 @@
-"""Verdicts on model-labelled candidates: the corpus, and projects written in other styles."""
+"""Every model-labelled candidate keeps the verdict that `recorded/verdicts.json` pins for it, by name."""
 
+import json
 from functools import partial
 
 import pytest
-from support.candidates import corpus_candidates, project_path, written_candidates
-from support.projects import CORPUS
+from support.candidates import ALL_PROJECTS, CORPUS_PROJECTS, labelled_candidates, project_path
+from support.recordings import CONFIG, VERDICTS, recorded_candidates, replayed_verdicts, verdict_of
 
-from mcpflow import Status
-from mcpflow.config import Config, E2EConfig
 from mcpflow.datasets.project import load_project
 from mcpflow.datasets.splicing import original_source
 from mcpflow.pipeline.judge import Judge
 
-CORPUS_PROJECTS = sorted(path.name for path in (CORPUS / "projects").iterdir())
-WRITTEN_PROJECTS = ["couriers", "greenhouse", "leads", "lending", "newsroom", "payroll", "tides"]
+PINNED = json.loads(VERDICTS.read_text(encoding="utf-8"))
+COMPARED = ("passed", "behavior")
+KNOWN_WRONG_PASSES = ["greenhouse: sample_probe fractions"]
 
 
 @pytest.fixture(scope="module")
 def judge():
-    # One candidate never returns.
-    with Judge(Config(e2e_config=E2EConfig(execution_timeout=4))) as judge:
+    with Judge(CONFIG) as judge:
         yield judge
 
 
-def judged(judge, name, candidates):
-    project = load_project(project_path(name), name)
-    return [(candidate, judge.judge_tool(project, candidate.tool, candidate.code)) for candidate in candidates]
-
-
-def source_of(judge, name, tool):
-    project = load_project(project_path(name), name)
+def source_of(judge, project, tool):
     return original_source(project, judge.baseline(project).tools[tool])
 
 
-def refused(results):
-    return {
-        f"{candidate.tool} {candidate.label}": [stage.message for stage in result.stages.values()]
-        for candidate, result in results
-        if candidate.right and not result.passed
+def live_verdicts(judge, name, wanted):
+    project = load_project(project_path(name), name)
+    candidates = labelled_candidates(name, partial(source_of, judge, project))
+    return {c.name: verdict_of(judge.judge_tool(project, c.tool, c.code)) for c in candidates if c.name in wanted}
+
+
+@pytest.mark.parametrize("name", ALL_PROJECTS)
+def test_the_recorded_runs_get_their_pinned_verdicts(name):
+    assert replayed_verdicts(name) == {one: verdict for one, verdict in PINNED[name].items() if verdict in COMPARED}
+
+
+def test_the_pinned_verdicts_are_the_labels():
+
+    labels = {
+        f"{name}: {one.name}": (one.right, PINNED[name][one.name])
+        for name in ALL_PROJECTS
+        for one in recorded_candidates(name)
     }
+    assert len(labels) == sum(map(len, PINNED.values())) == 326
+    assert [name for name, (right, verdict) in labels.items() if right != (verdict == "passed")] == KNOWN_WRONG_PASSES
 
 
-def missed(results):
-    return [f"{c.tool} {c.label}" for c, result in results if not c.right and result.status is not Status.FAILED]
+@pytest.mark.parametrize("name", [name for name in ALL_PROJECTS if name not in CORPUS_PROJECTS])
+def test_candidates_that_never_reach_the_comparison_fail_where_they_did(judge, name):
+    early = {one: verdict for one, verdict in PINNED[name].items() if verdict not in COMPARED}
+    assert not early or live_verdicts(judge, name, early) == early
 
 
-def test_the_corpus(judge):
-    results = [pair for name in CORPUS_PROJECTS for pair in judged(judge, name, corpus_candidates(name))]
-    assert [candidate.right for candidate, _ in results].count(True) == 30
-    assert len(results) == 82
-    assert refused(results) == {}
-    assert len(missed(results)) <= 2, missed(results)
+@pytest.mark.parametrize(
+    "name",
+    [name if name in CORPUS_PROJECTS else pytest.param(name, marks=pytest.mark.extended) for name in ALL_PROJECTS],
+)
+def test_real_runs_get_the_pinned_verdicts(judge, name):
+    assert live_verdicts(judge, name, PINNED[name]) == PINNED[name]
 
 
 @pytest.mark.extended
@@ -58,13 +67,4 @@ def test_the_corpus(judge):
 def test_every_original_of_the_corpus_passes(judge, name):
     project = load_project(project_path(name), name)
     for tool in judge.baseline(project).tools:
-        assert judge.judge_tool(project, tool, source_of(judge, name, tool)).passed, tool
-
-
-@pytest.mark.extended
-def test_projects_in_other_styles(judge):
-    results = []
-    for name in WRITTEN_PROJECTS:
-        results += judged(judge, name, written_candidates(name, partial(source_of, judge, name)))
-    assert refused(results) == {}
-    assert len(missed(results)) <= 0.1 * sum(not candidate.right for candidate, _ in results), missed(results)
+        assert judge.judge_tool(project, tool, source_of(judge, project, tool)).passed, tool

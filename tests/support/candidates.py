@@ -13,11 +13,23 @@ from support.projects import CORPUS, PROJECTS, REPOSITORY
 CANDIDATES = REPOSITORY / "tests" / "oracle" / "candidates"
 
 
+CORPUS_PROJECTS = sorted(path.name for path in (CORPUS / "projects").iterdir())
+ALL_PROJECTS = [*CORPUS_PROJECTS, *sorted(path.stem for path in CANDIDATES.glob("*.toml"))]
+
+
 class Labelled(NamedTuple):
     tool: str
     label: str
     code: str
     right: bool
+
+    @property
+    def name(self):
+        return f"{self.tool} {self.label}"
+
+
+def labelled_candidates(project, original_of):
+    return corpus_candidates(project) if project in CORPUS_PROJECTS else written_candidates(project, original_of)
 
 
 def corpus_candidates(project):
