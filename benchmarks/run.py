@@ -1,4 +1,4 @@
-"""The speed targets, each as a ratio within this run. Exits with 1 on a miss. docs/performance.md has the method."""
+"""The speed targets, each as a ratio within this run. Exits with 1 on a miss. docs/measurements.md has the method."""
 
 import argparse
 import itertools
