@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import importlib
 import importlib.metadata
+import inspect
 import logging
 import threading
+import uuid
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -42,6 +44,7 @@ class Plugins:
         self._manager = pluggy.PluginManager("mcpflow")
         self._manager.add_hookspecs(hookspecs)
         self._passed = list(passed)
+        self._instance = uuid.uuid4().hex
         self._lock = threading.RLock()
         self._offers: dict[Kind, dict[str, Offer]] = {}
         self.origins: dict[str, str] = {}
@@ -70,6 +73,15 @@ class Plugins:
             if kind not in self._offers:
                 self._offers[kind] = self._collect(kind)
         return self._offers[kind]
+
+    def version_of(self, name: str) -> str:
+        """A text that changes with a plugin: its origin, and its source where that can be found."""
+        plugin: Any = self._manager.get_plugin(name)
+        try:
+            source = inspect.getsource(plugin if inspect.ismodule(plugin) else type(plugin))
+        except (OSError, TypeError):  # as in a notebook, where it may change at any time
+            source = self._instance
+        return f"{name} {self.origins[name]} {source}"
 
     def __reduce__(self) -> tuple[type[Plugins], tuple[list[object]]]:
         """A cluster's worker loads its own installed plugins, and is sent only those that it needs for rules."""

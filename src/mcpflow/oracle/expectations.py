@@ -23,6 +23,7 @@ from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.choosing import choose, ignored_files
 from mcpflow.oracle.comparison import Rules
 from mcpflow.oracle.contents import read_content
+from mcpflow.oracle.dataset_cases import CASES
 from mcpflow.oracle.guest.links import Bindings
 from mcpflow.oracle.judging import Scenario
 from mcpflow.oracle.literals import Literals
@@ -111,13 +112,18 @@ def _key(original: Original) -> str:
     runtime = original.baseline.runtime
     config = runtime.config
     settings = [config.seed, config.sandbox.mode, config.sandbox.memory_mb, config.e2e_config.execution_timeout]
-    parts = [runtime.project.digest, runtime.key, original.tool.name, settings, _code_digest()]
+    # A plugin's rules decide which of the dataset's cases the original passes.
+    plugins = original.baseline.plugins
+    rules = plugins.offers("rules").values() if CASES in runtime.project.files else ()
+    code = [code_digest(), sorted({plugins.version_of(offer.plugin) for offer in rules})]
+    parts = [runtime.project.digest, runtime.key, original.tool.name, settings, code]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:40]
 
 
 @cache
-def _code_digest() -> str:
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))).hexdigest()
+def code_digest() -> str:
+    """Of all of mcpflow: the sandbox, the cases and the inputs each shape what is expected."""
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))).hexdigest()
 
 
 def _prepare(original: Original) -> Expectations:
