@@ -56,8 +56,8 @@ class Evaluator:
         config: AnyPath | None = None,
         **settings: Any,
     ) -> None:
-        from mcpflow.pipeline.lease import Lease
         from mcpflow.pipeline.plan import plan_stages
+        from mcpflow.pipeline.resources import SharedResources
         from mcpflow.results.outputs import on_failure
         from mcpflow.results.storage import retire
 
@@ -76,7 +76,7 @@ class Evaluator:
             self._config: Config = override(load_config(config), model=model, base_url=base_url, **settings)
             self._plugins = Plugins(plugins)
             self._plan = plan_stages(self._config, self._plugins)
-        self._lease = Lease(self._config, self._plan)
+        self._resources = SharedResources(self._config, self._plan)
         self.last_report: Report | None = None
         """The report of the latest run, also if that was interrupted or could not be saved."""
 
@@ -86,11 +86,11 @@ class Evaluator:
         return cls(config=path, **overrides)
 
     def __enter__(self) -> Self:
-        self._lease.__enter__()
+        self._resources.__enter__()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._lease.__exit__(*exception)
+        self._resources.__exit__(*exception)
 
     def run(self, output: AnyPath | None = None) -> Report:
         """Evaluate every tool. It works inside a running event loop too.
@@ -102,7 +102,7 @@ class Evaluator:
     async def arun(self, output: AnyPath | None = None) -> Report:
         """`run`, for async code."""
         from mcpflow.pipeline.experiment import Experiment
-        from mcpflow.pipeline.lineup import line_up
+        from mcpflow.pipeline.setup import make_solvers
         from mcpflow.results.outputs import on_failure
         from mcpflow.results.storage import check_writable, retire
 
@@ -111,16 +111,16 @@ class Evaluator:
         async with AsyncExitStack() as stack:
             # Once there is a report, the folder holds this run.
             stack.enter_context(on_failure(lambda: None if self.last_report else retire(folder, self._config.replies)))
-            datasets = stack.enter_context(self._lease).datasets
-            contenders = await line_up(self._config, self._plugins, datasets, stack)
+            datasets = stack.enter_context(self._resources).datasets
+            solvers = await make_solvers(self._config, self._plugins, datasets, stack)
             if folder is not None:
                 check_writable(folder)
-            pool = await asyncio.to_thread(self._lease.pool)
-            experiment = Experiment(self._config, self._plugins, self._plan, pool, datasets, contenders)
+            pool = await asyncio.to_thread(self._resources.pool)
+            experiment = Experiment(self._config, self._plugins, self._plan, pool, datasets, solvers)
             try:
                 await experiment.run()
             except asyncio.CancelledError:
-                self._lease.abandon()
+                self._resources.abandon()
                 experiment.stop("It was interrupted. The same command goes on from the saved replies.")
                 if experiment.has_results:
                     self._finish(experiment.report(), folder)
@@ -139,21 +139,23 @@ class Evaluator:
 
         if not isinstance(reply, str):
             raise ConfigError(f"The reply must be text, not {type(reply).__name__}. Pass the reply or the code itself.")
-        with self._lease as lease:
-            pool = lease.pool()
-            projects = projects_named(lease.datasets, workflow)
+        with self._resources as resources:
+            pool = resources.pool()
+            projects = projects_named(resources.datasets, workflow)
             for project in projects[:1]:  # before any environment is built
                 pool.submit(Judge.admit, project, [reply]).result()
             surveys, errors = run_sync(survey_all(pool, projects))
-            project = project_of(tool, surveys, [*errors, *(e for dataset in lease.datasets for e in dataset.errors)])
+            project = project_of(
+                tool, surveys, [*errors, *(e for dataset in resources.datasets for e in dataset.errors)]
+            )
             return pool.submit(Judge.judge_tool, project, tool, reply).result()
 
     def dry_run(self) -> DryRun:
         """The prompts that `run` would send, and an estimate of their cost. No model is asked."""
         from mcpflow.pipeline.estimate import estimate
 
-        with self._lease as lease:
-            return run_sync(estimate(self._config, self._plugins, lease.pool(), lease.datasets))
+        with self._resources as resources:
+            return run_sync(estimate(self._config, self._plugins, resources.pool(), resources.datasets))
 
     def _finish(self, report: Report, folder: Path | None) -> Report:
         self.last_report = report

@@ -9,8 +9,8 @@ import mcpflow
 from mcpflow.cases.checking import run_case
 from mcpflow.cases.format import parse_cases
 from mcpflow.cases.protocol import Response
-from mcpflow.execution.records import Call
 from mcpflow.plugins import Plugins
+from mcpflow.wire.call import Call
 
 pytestmark = pytest.mark.portable
 

@@ -158,7 +158,7 @@ def test_a_run_that_cannot_start_leaves_no_green_junit_and_loses_none(mistake):
 
 
 def test_a_result_over_the_limit_is_not_taken_for_a_stray_print(monkeypatch):
-    monkeypatch.setattr("mcpflow.cases.stdio.MAX_LINE_BYTES", 2**20)
+    monkeypatch.setattr("mcpflow.servers.stdio.MAX_LINE_BYTES", 2**20)
     report = cases.run(config(s=plain()), [case("echo", {"text": "word " * 10**6})])
     assert ("more than 1 MiB" in report.cases[0].message, report.notes) == (True, ())
 

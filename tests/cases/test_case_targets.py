@@ -4,8 +4,8 @@ import pytest
 from support.case_servers import config
 
 from mcpflow.cases.sources import Sources
-from mcpflow.cases.targets import read_target
 from mcpflow.errors import ConfigError
+from mcpflow.servers.targets import read_target
 
 
 def written(folder, data):

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcpflow.cases.from_schema import cases_from_schema
-from mcpflow.cases.patterns import matching
 from mcpflow.cases.records import ListedTool
-from mcpflow.cases.schema_inputs import inputs_for
+from mcpflow.inputs.from_schema import inputs_for
+from mcpflow.inputs.patterns import matching
 
 
 def taking(required=None, **properties):

@@ -6,10 +6,10 @@ from support.projects import PROJECTS, write_project
 from mcpflow.config import Config
 from mcpflow.datasets.project import load_project
 from mcpflow.datasets.records import SERVER
-from mcpflow.datasets.splicing import original_source, splice
 from mcpflow.execution.executor import Executor
-from mcpflow.generation.extraction import extract_code
 from mcpflow.oracle.locating import locate_tools
+from mcpflow.source.extraction import extract_code
+from mcpflow.source.splicing import original_source, splice
 
 ANY = "fastmcp>=2.11.3"
 

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.tools import MODULE, Sample
 
-from mcpflow.datasets.code import Code, reindent
-from mcpflow.datasets.names import names_of
-from mcpflow.datasets.splicing import SpliceError, splice
+from mcpflow.source.code import Code, reindent
+from mcpflow.source.scopes import names_of
+from mcpflow.source.splicing import SpliceError, splice
 
 SOURCE = """\
 import math

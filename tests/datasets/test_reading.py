@@ -9,7 +9,7 @@ from mcpflow.datasets import files
 from mcpflow.datasets.discovery import discover
 from mcpflow.datasets.project import load_project
 from mcpflow.errors import DatasetError
-from mcpflow.results.records import Step
+from mcpflow.results.records import WorkflowStep
 from mcpflow.results.replacing import locked
 
 OWN_FILES = ("mcp_server/server.py", "pyproject.toml", "run_workflow.py", "workflow.json")
@@ -81,10 +81,10 @@ def test_workflow_json_is_read_in_the_forms_that_people_write(root, encoding):
     project = load_project(root, "office")
     assert (project.workflow_id, project.description) == ("büro_flow", "")
     assert project.steps == (
-        Step(id="1", name="Öffnen", tools=("open",), next_steps=("2", "6a", "gone")),
-        Step(id="2", next_steps=("6a", "1")),
-        Step(id="6a", tools=("a", "b"), next_steps=("1",)),
-        Step(id="4"),
+        WorkflowStep(id="1", name="Öffnen", tools=("open",), next_steps=("2", "6a", "gone")),
+        WorkflowStep(id="2", next_steps=("6a", "1")),
+        WorkflowStep(id="6a", tools=("a", "b"), next_steps=("1",)),
+        WorkflowStep(id="4"),
     )
 
 

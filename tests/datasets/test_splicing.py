@@ -5,8 +5,8 @@ import typing
 import pytest
 from support.tools import MODULE, Sample
 
-from mcpflow.datasets.splicing import SpliceError, original_source, splice, standalone
 from mcpflow.errors import DatasetError
+from mcpflow.source.splicing import SpliceError, original_source, splice, standalone
 
 SHOP = '''
     """A shop."""

@@ -7,8 +7,7 @@ import pytest
 from support.running import processes_named, project
 
 from mcpflow.errors import ExecutionError
-from mcpflow.execution.records import Conditions
-from mcpflow.execution.session import ServerStartError
+from mcpflow.wire.server import Conditions, ServerStartError
 
 SERVER = """
 import atexit, os, random, subprocess, sys, time

@@ -4,7 +4,7 @@ import pytest
 from support.running import project
 
 from mcpflow.errors import DatasetError
-from mcpflow.execution.records import Conditions
+from mcpflow.wire.server import Conditions
 
 pytestmark = pytest.mark.matrix
 

@@ -13,8 +13,8 @@ from support.running import bare_project, children_of, config, eventually, proce
 
 from mcpflow.errors import ExecutionError
 from mcpflow.execution.executor import SPARE_WORKERS, Executor
-from mcpflow.execution.records import Conditions
 from mcpflow.execution.sandbox import probe_mechanisms
+from mcpflow.wire.server import Conditions
 
 DETACH = "subprocess.Popen(['sh', '-c', 'sleep 60; :', payload], start_new_session=True)\n"
 

@@ -1,7 +1,7 @@
 import pytest
 from support.tools import Sample
 
-from mcpflow.generation.extraction import MAX_REPLY_CHARS
+from mcpflow.source.extraction import MAX_REPLY_CHARS
 
 RIGHT = "def add(a, b):\n    return a + b\n"
 DRAFT = "def add(a, b):\n    return a - b\n"

@@ -3,10 +3,10 @@ from attrs import evolve
 from support.tools import Sample
 
 from mcpflow.config import Config
-from mcpflow.datasets import hiding
-from mcpflow.datasets.hiding import visible_text
 from mcpflow.errors import ConfigError
 from mcpflow.generation.prompting import VARIANTS, Prompt
+from mcpflow.source import hiding
+from mcpflow.source.hiding import visible_text
 
 MODULE = '''
     from .logs import logged

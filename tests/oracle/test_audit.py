@@ -5,7 +5,7 @@ import pytest
 from support.projects import write_project
 
 from mcpflow.cli import main
-from mcpflow.oracle.guest.mutants import split_mutants
+from mcpflow.oracle.guest.search.mutants import split_mutants
 from mcpflow.pipeline.auditing import audit
 from mcpflow.reports.audit import render_audit
 

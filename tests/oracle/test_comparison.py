@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.originals import differences, observed, rules_for
 
+from mcpflow.differential.decode import read_content
+from mcpflow.differential.totals import contradiction, totals
 from mcpflow.errors import DatasetError
-from mcpflow.oracle.contents import read_content
 from mcpflow.oracle.judging import Scenario, findings
 from mcpflow.oracle.playing import Setting
-from mcpflow.oracle.steps import Step
-from mcpflow.oracle.summaries import contradiction, summaries
 from mcpflow.oracle.variation import Rerun, learn
+from mcpflow.wire.steps import Step
 
 pytestmark = pytest.mark.portable
 
@@ -184,11 +184,11 @@ def test_random_base64_is_one_value(rules):
 
 def test_a_total_of_random_numbers_is_demanded_and_a_chance_match_is_not():
     results = [{"dice": [n, n + 3], "total": 2 * n + 3, "lucky": n if n else 9} for n in range(8)]
-    learned = summaries("roll", results, {"roll.dice[]", "roll.total", "roll.lucky"})
+    learned = totals("roll", results, {"roll.dice[]", "roll.total", "roll.lucky"})
     assert learned == [("roll.total", "sum", "roll.dice[]")]
     assert contradiction("roll", {"dice": [6, 6], "total": 12, "lucky": 1}, learned) is None
     assert contradiction("roll", {"dice": [6, 6], "total": 6, "lucky": 1}, learned) == (learned[0], 6, 12)
-    assert summaries("roll", results[1:3], {"roll.dice[]", "roll.lucky"}) == []
+    assert totals("roll", results[1:3], {"roll.dice[]", "roll.lucky"}) == []
 
 
 def test_a_database_is_read_as_rows_and_a_broken_one_as_bytes():

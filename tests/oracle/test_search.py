@@ -6,7 +6,7 @@ from support.projects import write_project
 from mcpflow.config import Config
 from mcpflow.datasets.project import load_project
 from mcpflow.oracle.expectations import expectations_of
-from mcpflow.oracle.guest.renaming import Renaming
+from mcpflow.oracle.guest.search.unique_names import UniqueNames
 from mcpflow.pipeline.judge import Judge
 
 FASTMCP = "from fastmcp import Context, FastMCP"
@@ -87,7 +87,7 @@ def test_a_tool_that_refuses_a_name_twice_is_tried_under_other_names_and_with_it
     "arguments", [{"host": "db1"}, {"port": 8080}, {"to": "localhost:1"}, {"to": "http://a1.example"}, {"to": "../a1"}]
 )
 def test_no_other_machine_or_folder_is_made_up_as_a_name(arguments):
-    renaming = Renaming()
+    unique_names = UniqueNames()
     named = {**arguments, "name": "a1"}
-    renaming.learn(named, [named], works=lambda other: True)
-    assert renaming.renamed(named, [named]) == {**arguments, "name": "a12"}
+    unique_names.learn(named, [named], works=lambda other: True)
+    assert unique_names.renamed(named, [named]) == {**arguments, "name": "a12"}

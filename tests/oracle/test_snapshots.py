@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from mcpflow.oracle.guest.snapshots import Memory
+from mcpflow.oracle.guest.search.snapshots import Memory
 
 pytestmark = pytest.mark.portable
 

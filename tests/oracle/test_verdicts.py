@@ -8,8 +8,8 @@ from support.candidates import ALL_PROJECTS, CORPUS_PROJECTS, labelled_candidate
 from support.recordings import CONFIG, VERDICTS, recorded_candidates, replayed_verdicts, verdict_of
 
 from mcpflow.datasets.project import load_project
-from mcpflow.datasets.splicing import original_source
 from mcpflow.pipeline.judge import Judge
+from mcpflow.source.splicing import original_source
 
 PINNED = json.loads(VERDICTS.read_text(encoding="utf-8"))
 COMPARED = ("passed", "behavior")

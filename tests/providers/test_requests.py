@@ -9,8 +9,8 @@ from support.asking import QUESTION, ask, ask_many, failure, using
 from support.model_server import KEY, Fails, Raw, Says
 
 from mcpflow.errors import ConfigError
-from mcpflow.generation.extraction import MAX_REPLY_CHARS
 from mcpflow.providers.protocol import Message, ToolCall, ToolSpec
+from mcpflow.source.extraction import MAX_REPLY_CHARS
 
 both_apis = pytest.mark.parametrize("provider", ["openai", "anthropic"])
 SEARCH = ToolSpec("search", "Find a note.", {"type": "object", "properties": {"q": {"type": "string"}}})

@@ -12,7 +12,7 @@ from mcpflow.reports.graph import NODE_HEIGHT, NODE_WIDTH, lay_out
 from mcpflow.reports.html import render_html
 from mcpflow.reports.junit import render_junit
 from mcpflow.reports.markdown import MAX_PROBLEMS, render_markdown
-from mcpflow.results.records import StageResult, Step
+from mcpflow.results.records import StageResult, WorkflowStep
 from mcpflow.results.report import Report
 
 RENDERERS = [render_html, render_markdown, render_junit]
@@ -108,7 +108,7 @@ def test_a_step_is_marked_if_its_tool_failed_or_was_blamed_for_the_workflow():
 IDS = st.sampled_from("abcdef")
 
 
-@given(st.lists(st.builds(Step, id=IDS, next_steps=st.lists(IDS, max_size=3).map(tuple)), max_size=8))
+@given(st.lists(st.builds(WorkflowStep, id=IDS, next_steps=st.lists(IDS, max_size=3).map(tuple)), max_size=8))
 def test_any_steps_are_drawn_inside_the_picture_without_overlap(steps):
     graph = lay_out(steps)
     assert [node.step for node in graph.nodes if not node.missing] == steps
@@ -118,7 +118,7 @@ def test_any_steps_are_drawn_inside_the_picture_without_overlap(steps):
 
 
 def test_a_long_cycle_runs_left_to_right_with_one_edge_back():
-    graph = lay_out([Step(id=str(n), next_steps=(str((n + 1) % 2000),)) for n in range(2000)])
+    graph = lay_out([WorkflowStep(id=str(n), next_steps=(str((n + 1) % 2000),)) for n in range(2000)])
     assert [node.x for node in graph.nodes] == sorted({node.x for node in graph.nodes})
     assert sum(edge.loops for edge in graph.edges) == 1
 

@@ -59,7 +59,7 @@ WORKFLOWS = builds(
     tools=few(TOOLS),
     stages=STAGES,
     execution_time=NUMBER,
-    steps=few(builds(records.Step, "id name", tools=few(TEXT), next_steps=few(TEXT))),
+    steps=few(builds(records.WorkflowStep, "id name", tools=few(TEXT), next_steps=few(TEXT))),
     left_out=named(TEXT),
     modules=named(TEXT),
     versions=named(TEXT),

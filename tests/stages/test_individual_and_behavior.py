@@ -10,7 +10,7 @@ from mcpflow.datasets.project import load_project
 from mcpflow.errors import DatasetError
 from mcpflow.oracle import expectations
 from mcpflow.oracle.baseline import record_baseline
-from mcpflow.oracle.differential import try_out
+from mcpflow.oracle.checking import check_candidate
 from mcpflow.oracle.replay import DAY, replay_of
 from mcpflow.pipeline.judge import Judge
 
@@ -165,7 +165,7 @@ def test_the_cache_is_used_on_another_date_unless_the_date_matters(judge, desk, 
     then = {name: expectations.expectations_of(later, later.tools[name]) for name in today}
     assert then["price"].scenarios == today["price"].scenarios
     assert then["due"].day == today["due"].day + 40 * DAY
-    assert [try_out(later, later.tools[name], {}).finding for name in then] == [None, None]
+    assert [check_candidate(later, later.tools[name], {}).finding for name in then] == [None, None]
 
 
 def test_the_same_inputs_are_chosen_without_the_cache(judge, desk, tmp_path, monkeypatch):

@@ -3,7 +3,7 @@ from typing import Any, Literal
 import pytest
 from pydantic import BaseModel, create_model
 
-from mcpflow.oracle.signatures import narrowings
+from mcpflow.wire.compatibility import breaking_changes
 
 
 class Point(BaseModel):
@@ -42,7 +42,7 @@ def schema(**parameters):
     ids=str,
 )
 def test_a_parameter_may_stay_or_widen(old, new):
-    assert narrowings(schema(p=old), schema(p=new, extra=(int, 0))) == []
+    assert breaking_changes(schema(p=old), schema(p=new, extra=(int, 0))) == []
 
 
 @pytest.mark.parametrize(
@@ -60,12 +60,12 @@ def test_a_parameter_may_stay_or_widen(old, new):
     ids=str,
 )
 def test_a_narrower_parameter_is_named(old, new, message):
-    (problem,) = narrowings(schema(p=old), schema(p=new))
+    (problem,) = breaking_changes(schema(p=old), schema(p=new))
     assert message in problem
 
 
 def test_a_renamed_parameter_is_named_both_ways():
-    assert narrowings(schema(a=int), schema(b=int)) == [
+    assert breaking_changes(schema(a=int), schema(b=int)) == [
         "the parameter `a` is missing",
         "`b` is required, but the original has no such parameter",
     ]

@@ -9,8 +9,8 @@ from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.expectations import rules_of
 from mcpflow.oracle.judging import Scenario, findings
 from mcpflow.oracle.playing import Observation, Setting
-from mcpflow.oracle.steps import Step
 from mcpflow.oracle.variation import Rerun, learn
+from mcpflow.wire.steps import Step
 from support.projects import write_project
 
 

@@ -1,6 +1,6 @@
 """Build results by hand, for the tests of metrics, storage and reports."""
 
-from mcpflow.results.records import DatasetResult, Run, StageResult, Status, Step, ToolResult, WorkflowResult
+from mcpflow.results.records import DatasetResult, Run, StageResult, Status, ToolResult, WorkflowResult, WorkflowStep
 from mcpflow.results.report import Report
 
 STAGES = ("syntax", "registration", "individual", "behavior")
@@ -23,7 +23,7 @@ def tool(name="add", verdicts="PPPP", *, names=STAGES, **fields):
 
 def workflow(*tools, name="Math", verdict="P", **fields):
     steps = tuple(
-        Step(id=str(n), name=one.name, tools=(one.name,), next_steps=(str(n + 1),) if n < len(tools) else ())
+        WorkflowStep(id=str(n), name=one.name, tools=(one.name,), next_steps=(str(n + 1),) if n < len(tools) else ())
         for n, one in enumerate(tools, 1)
     )
     defaults = {
@@ -62,7 +62,7 @@ def marked_up_report():
         tool(MARKUP, stages={"individual": stage("P"), MARKUP: failure}, original="def f(): ...", **texts),
         tool("other", "", error=MARKUP),
     )
-    steps = (Step(id=MARKUP, name=MARKUP, tools=(MARKUP,), next_steps=(MARKUP, MARKUP + "?")),)
+    steps = (WorkflowStep(id=MARKUP, name=MARKUP, tools=(MARKUP,), next_steps=(MARKUP, MARKUP + "?")),)
     result = workflow(*tools, name=MARKUP, stages={"workflow": failure}, left_out={MARKUP: MARKUP}, steps=steps)
     fields = dict.fromkeys(["dataset", "model", "prompt", "stopped"], MARKUP)
     return report(result, errors=(MARKUP,), notes=(MARKUP,), skipped_stages=(MARKUP + "!",), **fields)

@@ -4,11 +4,11 @@ import sys
 import textwrap
 import types
 
-from mcpflow.datasets.modules import read_module
 from mcpflow.datasets.project import load_project
 from mcpflow.datasets.records import Tool
-from mcpflow.datasets.splicing import splice
-from mcpflow.generation.extraction import extract_code
+from mcpflow.source.extraction import extract_code
+from mcpflow.source.modules import read_module
+from mcpflow.source.splicing import splice
 from support.projects import write_project
 
 MODULE = "mcp_server/tools/things.py"

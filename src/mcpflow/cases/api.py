@@ -18,13 +18,13 @@ from mcpflow.cases.proof import demand_proof
 from mcpflow.cases.records import Case, CaseResult
 from mcpflow.cases.report import CaseReport, retire
 from mcpflow.cases.running import DEFAULT_MAX_TURNS, Runner, RunOptions, select
-from mcpflow.cases.targets import Dataset, ServerSource, Target, read_target
 from mcpflow.config import Config, load_config, override
 from mcpflow.errors import ConfigError
 from mcpflow.loops import run_sync
 from mcpflow.plugins import Plugins
 from mcpflow.results.outputs import on_failure
 from mcpflow.results.storage import check_writable
+from mcpflow.servers.targets import ProjectTarget, ServerSource, Target, read_target
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -171,7 +171,7 @@ run = _blocking(arun)
 def gather_cases(source: CaseSource | None, target: Target, plugins: Plugins) -> tuple[str, tuple[Case, ...]]:
     """The cases, and what to call their place in a message."""
     if source is None:
-        if len(target.servers) > 1 or not isinstance(target.servers[0], Dataset):
+        if len(target.servers) > 1 or not isinstance(target.servers[0], ProjectTarget):
             raise ConfigError(f"No cases are given. Name a {CASES_FILE} with --cases, or generate one first.")
         source = target.servers[0].project.root
     if isinstance(source, str | os.PathLike):

@@ -5,10 +5,11 @@ from typing import Any
 
 from mcpflow.cases.faults import error_types, is_a
 from mcpflow.cases.protocol import Response, Rule
-from mcpflow.cases.schemas import SchemaError, check_schema, violation
-from mcpflow.cases.values import ABSENT, as_text, at_path, leaves, parsed, same
+from mcpflow.cases.values import ABSENT, at_path, leaves, parsed, same
 from mcpflow.hookspecs import hookimpl
 from mcpflow.results.records import StageResult, Status
+from mcpflow.wire.call import as_text
+from mcpflow.wire.schemas import SchemaError, check_schema, violation
 
 
 def _verdict(holds: bool, otherwise: str, expected: Any, actual: Any) -> StageResult:

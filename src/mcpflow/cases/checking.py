@@ -8,15 +8,15 @@ from typing import Any
 from attrs import Factory, evolve, frozen
 
 from mcpflow.cases.faults import fault
-from mcpflow.cases.protocol import Judge, Response
-from mcpflow.cases.records import Case, CaseResult, Expectation, Finding, Step, StepResult
+from mcpflow.cases.protocol import LlmJudge, Response
+from mcpflow.cases.records import Case, CaseResult, CaseStep, Expectation, RuleOutcome, StepResult
 from mcpflow.cases.references import MissingValueError, fill
-from mcpflow.cases.schemas import SchemaError, violation
-from mcpflow.cases.values import ABSENT, as_text, clip, one_line, parsed
-from mcpflow.execution.records import Call
+from mcpflow.cases.values import ABSENT, clip, one_line, parsed
 from mcpflow.plugins import Plugins
 from mcpflow.redaction import Redactor
 from mcpflow.results.records import StageResult, Status
+from mcpflow.wire.call import Call, as_text
+from mcpflow.wire.schemas import SchemaError, violation
 
 MAX_STORED_CHARS = 4000
 
@@ -25,11 +25,11 @@ Caller = Callable[[str, dict[str, Any]], Awaitable[Call | Response]]
 
 
 async def run_case(
-    case: Case, call: Caller, plugins: Plugins, *, judge: Judge | None = None, redactor: Redactor | None = None
+    case: Case, call: Caller, plugins: Plugins, *, judge: LlmJudge | None = None, redactor: Redactor | None = None
 ) -> CaseResult:
     """The verdict on a case. What `call` raises is passed on."""
 
-    async def perform(step: Step) -> Response:
+    async def perform(step: CaseStep) -> Response:
         answer = await call(step.tool, step.input)
         return answer if isinstance(answer, Response) else Response(answer)
 
@@ -41,17 +41,17 @@ class Checker:
     """Holds responses against expectations. Rules see the response as it came; what is kept of it is masked."""
 
     plugins: Plugins
-    judge: Judge | None
+    judge: LlmJudge | None
     redactor: Redactor
     output_schemas: Mapping[tuple[str, str], dict[str, Any]] = Factory(dict)
     """By server and tool."""
 
-    async def run(self, case: Case, perform: Callable[[Step], Awaitable[Response]]) -> CaseResult:
+    async def run(self, case: Case, perform: Callable[[CaseStep], Awaitable[Response]]) -> CaseResult:
         result, _ = await self.run_steps(case, len(case.steps), perform)
         return result
 
     async def run_steps(
-        self, case: Case, count: int, perform: Callable[[Step], Awaitable[Response]]
+        self, case: Case, count: int, perform: Callable[[CaseStep], Awaitable[Response]]
     ) -> tuple[CaseResult, dict[str, Response]]:
         """Run the first `count` steps, up to one that does not pass. Also gives the responses by step name."""
         started = time.perf_counter()
@@ -74,7 +74,7 @@ class Checker:
             earlier[str(number)] = earlier[step.id] = response
         return evolve(result, seconds=time.perf_counter() - started), earlier
 
-    async def check(self, case: Case, step: Step, response: Response) -> StepResult:
+    async def check(self, case: Case, step: CaseStep, response: Response) -> StepResult:
         findings = [self._outcome(step, response)]
         if findings[0].status is Status.PASSED and not (response.is_error and step.status == "success"):
             findings += self._declared_output(step, response)
@@ -90,7 +90,7 @@ class Checker:
         )
         return CaseResult.of(shown, status, mask.text(message))
 
-    def record(self, response: Response, findings: tuple[Finding, ...] = ()) -> StepResult:
+    def record(self, response: Response, findings: tuple[RuleOutcome, ...] = ()) -> StepResult:
         return StepResult(
             tool=response.tool,
             input=self.redactor.value(response.arguments),
@@ -101,9 +101,9 @@ class Checker:
             seconds=response.seconds,
         )
 
-    def finding(self, rule: str, status: Status, message: str, expected: Any = None, actual: Any = None) -> Finding:
+    def finding(self, rule: str, status: Status, message: str, expected: Any = None, actual: Any = None) -> RuleOutcome:
         # Masked before it is cut: half a secret would no longer be recognised.
-        return Finding(
+        return RuleOutcome(
             rule=rule,
             status=status,
             message=one_line(self.redactor.text(message), 500),
@@ -111,7 +111,7 @@ class Checker:
             actual=self._kept(actual),
         )
 
-    def lacking(self, missing: MissingValueError) -> Finding:
+    def lacking(self, missing: MissingValueError) -> RuleOutcome:
         message = f"the earlier result has nothing at {missing.reference}"
         return self.finding("reference", Status.FAILED, message, missing.reference, missing.result)
 
@@ -124,12 +124,12 @@ class Checker:
             return clip(text, MAX_STORED_CHARS)
         return plain
 
-    def _outcome(self, step: Step, response: Response) -> Finding:
+    def _outcome(self, step: CaseStep, response: Response) -> RuleOutcome:
         if response._call.result is None:
             lost = response._call.lost or "no answer came"
             return self.finding("status", Status.FAILED, lost, step.status, "no answer")
         if response.is_error == (step.status == "error"):
-            return Finding(rule="status", status=Status.PASSED)
+            return RuleOutcome(rule="status", status=Status.PASSED)
         if not response.is_error:
             message = "expected an error, but the call succeeded"
             return self.finding("status", Status.FAILED, message, "error", f"success: {response.text}")
@@ -138,7 +138,7 @@ class Checker:
             return self.finding("status", Status.PASSED, f"refused, as it may be: {response.text}")
         return self.finding("status", Status.FAILED, f"{reason}: {response.text}", "success", f"error: {response.text}")
 
-    def _declared_output(self, step: Step, response: Response) -> list[Finding]:
+    def _declared_output(self, step: CaseStep, response: Response) -> list[RuleOutcome]:
         """Clients reject a result that breaks the output schema which the tool itself declares."""
         schema = self.output_schemas.get((step.server, step.tool))
         if schema is None or response.is_error:
@@ -155,7 +155,7 @@ class Checker:
         message = f"the result breaks the tool's own output schema ({why})"
         return [self.finding("output_schema", Status.FAILED, message, schema, structured or response.text)]
 
-    async def _apply(self, rule: Expectation, response: Response) -> Finding:
+    async def _apply(self, rule: Expectation, response: Response) -> RuleOutcome:
         offer = self.plugins.offers("rules")[rule.type]
         try:
             verdict = offer.item.check(response, rule.value)
@@ -180,13 +180,13 @@ class Checker:
         )
 
 
-def filled(step: Step, earlier: Mapping[str, Response]) -> Step:
+def filled(step: CaseStep, earlier: Mapping[str, Response]) -> CaseStep:
     """The step with its references to earlier results replaced."""
     rules = tuple(evolve(rule, value=fill(rule.value, earlier)) for rule in step.rules)
     return evolve(step, input=fill(step.input, earlier), rules=rules)
 
 
-def worst(findings: tuple[Finding, ...]) -> Finding | None:
+def worst(findings: tuple[RuleOutcome, ...]) -> RuleOutcome | None:
     """The finding that decides the verdict, or None when all passed."""
     for status in (Status.FAILED, Status.ERROR, Status.SKIPPED):
         for finding in findings:

@@ -13,12 +13,12 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from pydantic import TypeAdapter, ValidationError
 
 from mcpflow.cases.protocol import Response
-from mcpflow.cases.stdio import ProcessTransport
-from mcpflow.cases.targets import Command, Endpoint
 from mcpflow.cases.values import one_line
 from mcpflow.errors import ExecutionError
-from mcpflow.execution.records import Call
 from mcpflow.redaction import Redactor
+from mcpflow.servers.stdio import ProcessTransport
+from mcpflow.servers.targets import Command, Endpoint
+from mcpflow.wire.call import Call
 
 START_SECONDS = 120.0
 """The least time that a server has to start. `npx` and `uvx` may have to download it first."""

@@ -3,8 +3,9 @@
 import textwrap
 
 from mcpflow.cases.records import CaseResult
-from mcpflow.cases.values import as_json, clip
+from mcpflow.cases.values import clip
 from mcpflow.results.records import Status
+from mcpflow.wire.call import as_json
 
 
 def explain(result: CaseResult, *, width: int = 2000, stderr_lines: int = 40) -> list[str]:

@@ -5,8 +5,9 @@ import re
 
 from mcpflow.cases.protocol import Response
 from mcpflow.cases.records import Tolerance
-from mcpflow.cases.schema_values import words
-from mcpflow.cases.values import as_text, leaves
+from mcpflow.cases.values import leaves
+from mcpflow.inputs.samples import words
+from mcpflow.wire.call import as_text
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _TYPE_NAME = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from attrs import evolve
 
-from mcpflow.cases.records import Case, Expectation, Step, Tolerance
+from mcpflow.cases.records import Case, CaseStep, Expectation, Tolerance
 from mcpflow.cases.references import steps_named
 from mcpflow.errors import ConfigError
 from mcpflow.plugins import Plugins
@@ -106,7 +106,7 @@ def parse_case(entry: Any, default_id: str, plugins: Plugins) -> Case:
     return case
 
 
-def _step(entry: Any, at: str, plugins: Plugins) -> Step:
+def _step(entry: Any, at: str, plugins: Plugins) -> CaseStep:
     if not isinstance(entry, dict):
         raise FieldError(at.rstrip("."), "must be an object with a toolName.")
     extra = _unknown(entry, _STEP_KEYS, at)
@@ -124,7 +124,7 @@ def _step(entry: Any, at: str, plugins: Plugins) -> Step:
     for key in expect.keys() & plugins.offers("rules").keys():
         raise FieldError(inside + key, f'would not be checked. Put {{"type": "{key}", ...}} in validation_rules.')
     expects_failure = any(rule.type == "error_type" for rule in rules)
-    return Step(
+    return CaseStep(
         tool=tool,
         input=_typed(entry, "input", dict, at, "an object of arguments") or {},
         status=status or ("error" if expects_failure else "success"),
@@ -160,7 +160,7 @@ def _rule(entry: Any, at: str, plugins: Plugins) -> Expectation:
     return rule
 
 
-def _check_references(steps: dict[str, Step], query: str) -> None:
+def _check_references(steps: dict[str, CaseStep], query: str) -> None:
     known: list[str] = []
     for number, (at, step) in enumerate(steps.items(), 1):
         users = {f"{at}input": step.input, f"{at}expect": [rule.value for rule in step.rules]}
@@ -227,7 +227,7 @@ def case_to_json(case: Case) -> dict[str, Any]:
     return data | _present(generated=case.generated) | case.extra
 
 
-def _step_to_json(step: Step) -> dict[str, Any]:
+def _step_to_json(step: CaseStep) -> dict[str, Any]:
     rules = [
         {"type": rule.type, "value": rule.value, **_present(message=rule.message), **rule.extra} for rule in step.rules
     ]

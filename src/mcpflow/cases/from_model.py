@@ -14,13 +14,14 @@ from mcpflow.cases.prompts import Prompts
 from mcpflow.cases.records import Case, ListedTool
 from mcpflow.cases.references import steps_named
 from mcpflow.cases.replies import TRIES, Model, UnusableReplyError, json_values, without_thinking
-from mcpflow.cases.schemas import SchemaError, violation
 from mcpflow.cases.servers import Servers
-from mcpflow.cases.targets import Guidance
-from mcpflow.cases.values import as_json, one_line
+from mcpflow.cases.values import one_line
 from mcpflow.errors import ProviderError
 from mcpflow.plugins import Plugins
 from mcpflow.providers.protocol import Message, Reply
+from mcpflow.servers.targets import Guidance
+from mcpflow.wire.call import as_json
+from mcpflow.wire.schemas import SchemaError, violation
 
 DEFAULT_COUNT = 5
 MAX_QUERY_CHARS = 2000

@@ -5,10 +5,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from mcpflow.cases.records import Case, ListedTool, Step, Tolerance
-from mcpflow.cases.schema_inputs import Input, inputs_for
-from mcpflow.cases.schema_values import Trust
-from mcpflow.cases.schemas import SchemaError
+from mcpflow.cases.records import Case, CaseStep, ListedTool, Tolerance
+from mcpflow.inputs.from_schema import Input, inputs_for
+from mcpflow.inputs.samples import Trust
+from mcpflow.wire.schemas import SchemaError
 
 DEFAULT_COUNT = 12
 
@@ -40,9 +40,9 @@ def plain_query(tool: str, arguments: dict[str, Any]) -> str:
 
 def _case(tool: ListedTool, made: Input, number: int) -> Case:
     if made.kind == "invalid":
-        step = Step(tool=tool.name, input=made.arguments, status="error")
+        step = CaseStep(tool=tool.name, input=made.arguments, status="error")
     else:
-        step = Step(tool=tool.name, input=made.arguments, tolerate=_TOLERANCE[made.trust])
+        step = CaseStep(tool=tool.name, input=made.arguments, tolerate=_TOLERANCE[made.trust])
     return Case(
         id=f"{tool.name}_{number}",
         tool=tool.name,

@@ -15,12 +15,12 @@ from mcpflow.cases.records import Case, ListedTool
 from mcpflow.cases.running import Runner
 from mcpflow.cases.servers import Servers
 from mcpflow.cases.sources import Sources
-from mcpflow.cases.targets import Guidance
 from mcpflow.errors import ConfigError
 from mcpflow.results.outputs import write_outputs
 from mcpflow.results.phrases import listed
 from mcpflow.results.records import Status, Usage
 from mcpflow.selection import matching
+from mcpflow.servers.targets import Guidance
 from mcpflow.textfiles import did_you_mean
 
 CASES_FILE = "testcases.json"

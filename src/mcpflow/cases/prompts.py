@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from mcpflow.cases.values import as_json
 from mcpflow.config import Config
 from mcpflow.templating import Template
+from mcpflow.wire.call import as_json
 
 NAMES = ("cases_values", "cases_generate", "cases_query", "cases_agent", "cases_judge")
 

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 from attrs import Factory, field, frozen
 
-from mcpflow.cases.values import ABSENT, as_text, parsed, same
-from mcpflow.execution.records import Call
+from mcpflow.cases.values import ABSENT, parsed, same
 from mcpflow.results.records import StageResult, Status
+from mcpflow.wire.call import Call, as_text
 
-Judge = Callable[[str, dict[str, Any]], Awaitable[StageResult]]
+LlmJudge = Callable[[str, dict[str, Any]], Awaitable[StageResult]]
 """Decides whether the evidence meets a criterion that is stated in words."""
 
 
@@ -23,7 +23,7 @@ class Response:
     """What the server wrote during the call, if mcpflow started it."""
     fields: dict[str, Any] = field(default=Factory(dict), kw_only=True)
     """The fields of the case that mcpflow does not know."""
-    _judge: Judge | None = field(default=None, kw_only=True)
+    _judge: LlmJudge | None = field(default=None, kw_only=True)
 
     @property
     def tool(self) -> str:

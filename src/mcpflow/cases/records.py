@@ -45,7 +45,7 @@ class Expectation:
 
 
 @frozen(kw_only=True)
-class Step:
+class CaseStep:
     """One call, and what is expected of it."""
 
     tool: str
@@ -68,7 +68,7 @@ class Case:
     id: str
     tool: str
     """The tool under test."""
-    steps: tuple[Step, ...]
+    steps: tuple[CaseStep, ...]
     description: str = ""
     query: str = ""
     generated: str = ""
@@ -83,7 +83,7 @@ class Case:
 
 
 @frozen(kw_only=True)
-class Finding:
+class RuleOutcome:
     """The verdict on one expectation."""
 
     rule: str
@@ -99,7 +99,7 @@ class StepResult:
     input: dict[str, Any] = Factory(dict)
     answer: Literal["success", "error", "none"] = "none"
     response: str = ""
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[RuleOutcome, ...] = ()
     stderr: str = ""
     seconds: float = 0.0
 
@@ -157,7 +157,7 @@ class CaseResult:
             fields=case.extra,
         )
 
-    def decided_by(self, finding: Finding, prefix: str = "") -> "CaseResult":
+    def decided_by(self, finding: RuleOutcome, prefix: str = "") -> "CaseResult":
         return evolve(
             self,
             status=finding.status,

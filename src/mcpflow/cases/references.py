@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from mcpflow.cases.protocol import Response
-from mcpflow.cases.values import ABSENT, as_text, at_path, leaves
+from mcpflow.cases.values import ABSENT, at_path, leaves
+from mcpflow.wire.call import as_text
 
 _REFERENCE = re.compile(r"\$(\$?)\{([\w-]+)(?:\.([^{}]+))?\}")
 

@@ -9,15 +9,14 @@ from typing import Any, Self
 from attrs import evolve, frozen
 
 from mcpflow.cases.checking import Checker
-from mcpflow.cases.conversation import Agent
+from mcpflow.cases.end_to_end import Agent
 from mcpflow.cases.format import refuse_if_any
-from mcpflow.cases.judging import ModelJudge
+from mcpflow.cases.llm_judge import ModelJudge
 from mcpflow.cases.prompts import Prompts
 from mcpflow.cases.records import Case, CaseResult
 from mcpflow.cases.replies import Model
 from mcpflow.cases.report import CaseReport, ServerInfo
 from mcpflow.cases.servers import Servers
-from mcpflow.cases.targets import Target
 from mcpflow.config import Config, LLMConfig
 from mcpflow.errors import ConfigError, ExecutionError, ProviderError
 from mcpflow.generation.client import ModelClient
@@ -25,6 +24,7 @@ from mcpflow.generation.cost import Budget
 from mcpflow.plugins import Plugins
 from mcpflow.results.records import StageResult, Status, Usage
 from mcpflow.selection import matching
+from mcpflow.servers.targets import Target
 
 DEFAULT_MAX_TURNS = 5
 

@@ -5,12 +5,13 @@ from contextlib import ExitStack
 from typing import Any
 
 from mcpflow.cases.protocol import Response
-from mcpflow.cases.targets import Dataset
 from mcpflow.datasets.records import SERVER
 from mcpflow.errors import ExecutionError
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.sandbox import is_contained
-from mcpflow.execution.session import ServerStartError, Session
+from mcpflow.execution.session import Session
+from mcpflow.servers.targets import ProjectTarget
+from mcpflow.wire.server import ServerStartError
 
 
 def ask(session: Session, tool: str, arguments: dict[str, Any]) -> Response:
@@ -22,7 +23,7 @@ def ask(session: Session, tool: str, arguments: dict[str, Any]) -> Response:
 class DatasetConnection:
     """After `close`, the next call gets a fresh copy as well as a fresh server."""
 
-    def __init__(self, dataset: Dataset, runtime: Runtime) -> None:
+    def __init__(self, dataset: ProjectTarget, runtime: Runtime) -> None:
         self._dataset = dataset
         self._runtime = runtime
         self._stack = ExitStack()

@@ -7,13 +7,13 @@ from typing import Any, Protocol, Self
 from attrs import evolve
 
 from mcpflow.cases.protocol import Response
-from mcpflow.cases.records import ListedTool, Step
-from mcpflow.cases.schemas import without_foreign_patterns
-from mcpflow.cases.targets import Dataset, Server, Target
+from mcpflow.cases.records import CaseStep, ListedTool
 from mcpflow.config import Config
 from mcpflow.errors import ConfigError, ExecutionError
 from mcpflow.redaction import Redactor
+from mcpflow.servers.targets import ProjectTarget, ServerTarget, Target
 from mcpflow.textfiles import did_you_mean
+from mcpflow.wire.schemas import without_foreign_patterns
 
 
 class Connection(Protocol):
@@ -92,7 +92,7 @@ class Servers:
             output_schema=mask.value(tool.output_schema),
         )
 
-    async def perform(self, step: Step) -> Response:
+    async def perform(self, step: CaseStep) -> Response:
         return await self._connections[self.find(step.tool, step.server).server].call(step.tool, step.input)
 
     async def reset(self) -> None:
@@ -113,9 +113,9 @@ class Servers:
     def protocols(self) -> dict[str, str]:
         return {name: connection.protocol for name, connection in self._connections.items()}
 
-    async def _connection(self, server: Server) -> Connection:
+    async def _connection(self, server: ServerTarget) -> Connection:
         # Imported here, because each kind of server needs libraries that take seconds to load.
-        if isinstance(server, Dataset):
+        if isinstance(server, ProjectTarget):
             from mcpflow.cases.sandboxed import DatasetConnection
             from mcpflow.execution.executor import Executor
 

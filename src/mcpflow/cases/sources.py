@@ -7,8 +7,8 @@ from contextlib import suppress
 from importlib.util import decode_source
 from pathlib import Path
 
-from mcpflow.cases.targets import Command, Dataset, Server
 from mcpflow.errors import ConfigError
+from mcpflow.servers.targets import Command, ProjectTarget, ServerTarget
 from mcpflow.textfiles import read_bytes
 
 MAX_SOURCE_CHARS = 8000
@@ -20,10 +20,10 @@ _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts")
 class Sources:
     """Reads a dataset's server folder, or the script that a command names and the modules beside it that it imports."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: ServerTarget) -> None:
         self._texts: dict[Path, str] = {}
         self._trees: dict[Path, ast.Module] = {}
-        if isinstance(server, Dataset):
+        if isinstance(server, ProjectTarget):
             for name in server.project.files:
                 if name.startswith("mcp_server/") and name.endswith(".py"):
                     self._read(server.project.root / name)

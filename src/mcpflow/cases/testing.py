@@ -9,11 +9,11 @@ from mcpflow.cases.explaining import explain
 from mcpflow.cases.proof import demand_proof, excused_tools
 from mcpflow.cases.records import Case, CaseResult
 from mcpflow.cases.running import Runner, RunOptions, select
-from mcpflow.cases.targets import ServerSource, read_target
 from mcpflow.config import Config
 from mcpflow.errors import MCPFlowError
 from mcpflow.plugins import Plugins
 from mcpflow.results.records import Status
+from mcpflow.servers.targets import ServerSource, read_target
 
 
 def pytest_cases(

@@ -1,6 +1,5 @@
 """JSON values: parse, compare, reach into and show."""
 
-import json
 import math
 from collections.abc import Iterator
 from typing import Any, Final
@@ -59,15 +58,6 @@ def leaves(value: Any) -> Iterator[Any]:
             yield from leaves(item)
     else:
         yield value
-
-
-def as_text(value: Any) -> str:
-    """A string as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else as_json(value)
-
-
-def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=repr)
 
 
 def clip(text: str, limit: int) -> str:

@@ -1,1 +1,1 @@
-"""Read a project, find its tools' source, hide bodies and splice code in."""
+"""Find workflow projects, and read them."""

@@ -6,7 +6,7 @@ from typing import Any
 from attrs import Factory, frozen
 
 from mcpflow.results.phrases import listed
-from mcpflow.results.records import Step
+from mcpflow.results.records import WorkflowStep
 
 SERVER = "mcp_server/server.py"
 RUNNER = "run_workflow.py"
@@ -24,7 +24,7 @@ class Project:
     workflow_id: str
     workflow_name: str
     description: str
-    steps: tuple[Step, ...]
+    steps: tuple[WorkflowStep, ...]
     files: tuple[str, ...]
     """What a copy holds, as sorted relative POSIX paths: no `.git`, `.venv`, `.env` or bytecode."""
     empty_folders: tuple[str, ...] = ()

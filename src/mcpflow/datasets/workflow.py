@@ -7,7 +7,7 @@ from typing import Any
 from attrs import frozen
 
 from mcpflow.errors import DatasetError
-from mcpflow.results.records import Step
+from mcpflow.results.records import WorkflowStep
 from mcpflow.textfiles import read_json
 
 _SHAPE = '{"workflow": {"name": "...", "description": "..."}, "workflow_steps": [...]}'
@@ -17,7 +17,7 @@ _SHAPE = '{"workflow": {"name": "...", "description": "..."}, "workflow_steps": 
 class Workflow:
     name: str
     description: str
-    steps: tuple[Step, ...]
+    steps: tuple[WorkflowStep, ...]
 
     @property
     def id(self) -> str:
@@ -42,13 +42,13 @@ def read_workflow(path: Path) -> Workflow:
     )
 
 
-def _step(step: Any, number: int, path: Path) -> Step:
+def _step(step: Any, number: int, path: Path) -> WorkflowStep:
     if not isinstance(step, dict):
         raise DatasetError(
             f'{path}: step {number} of "workflow_steps" is not an object. Write it as '
             '{"step_id": "1", "name": "...", "mcp_tool": "...", "next_steps": []}.'
         )
-    return Step(
+    return WorkflowStep(
         id=_text(step.get("step_id")) or str(number),
         name=_text(step.get("name")),
         tools=_names(step.get("mcp_tool")),

@@ -2,50 +2,9 @@
 
 from typing import Any
 
-from attrs import Factory, frozen
+from attrs import frozen
 
-
-@frozen(kw_only=True)
-class Conditions:
-    """The circumstances of a run that a program can notice."""
-
-    hash_seed: int = 0
-    random_seed: int | None = None
-    """Seeds the `random` module. None seeds it from the system."""
-    clock: float | None = None
-    """The Unix time at which the wall clock starts, to tick on from there. None is the real clock."""
-    paced: bool = False
-    """A server's nth tool call meets the time `clock + 2n`, unless it is past, and the seed `random_seed + n`."""
-
-
-@frozen(kw_only=True)
-class Call:
-    """One `tools/call`, as it crossed the wire."""
-
-    tool: str
-    arguments: dict[str, Any] = Factory(dict)
-    result: dict[str, Any] | None = None
-    """`content`, `structuredContent` and `isError`, without `_meta` and `resultType`.
-
-    A JSON-RPC error is given as an `isError` result with its message. None when no answer came.
-    """
-    lost: str = ""
-    """Why no answer came, such as "the server exited with status 3" or "no answer within 30 s"."""
-    seconds: float = 0.0
-
-    @property
-    def is_error(self) -> bool:
-        return self.result is None or bool(self.result.get("isError"))
-
-    @property
-    def text(self) -> str:
-        """The text blocks of the result, joined."""
-        blocks = (self.result or {}).get("content")
-        if not isinstance(blocks, list):
-            return ""
-        return "\n".join(
-            block["text"] for block in blocks if isinstance(block, dict) and isinstance(block.get("text"), str)
-        )
+from mcpflow.wire.call import Call
 
 
 @frozen(kw_only=True)

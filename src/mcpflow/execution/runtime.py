@@ -10,7 +10,6 @@ from pathlib import Path
 from types import MappingProxyType
 
 from mcpflow.config import Config
-from mcpflow.datasets.modules import python_text
 from mcpflow.datasets.records import WORKFLOW, Project
 from mcpflow.errors import DatasetError, ExecutionError
 from mcpflow.execution.copies import Copy
@@ -19,7 +18,6 @@ from mcpflow.execution.guest.orders import Limits, Mechanisms, Order, Program, S
 from mcpflow.execution.interpreters import GUEST, Interpreter, base_variables
 from mcpflow.execution.jobs import Job, WorkerLostError
 from mcpflow.execution.launches import Launch
-from mcpflow.execution.records import Conditions
 from mcpflow.execution.sandbox import broken_by_sandbox, notes_on, protections_from
 from mcpflow.execution.variables import callers_variables, granted_variables, redactor_for
 from mcpflow.execution.view import plan_view
@@ -27,7 +25,9 @@ from mcpflow.execution.workers import WorkerKind, Workers
 from mcpflow.execution.workspace import Workspace
 from mcpflow.locations import bundled_datasets, cache_dir
 from mcpflow.redaction import Placeholders
+from mcpflow.source.modules import python_text
 from mcpflow.textfiles import read_json_text
+from mcpflow.wire.server import Conditions
 
 # What a start-up may take without being charged to a run, unless the run's own timeout is longer.
 WARM_STARTUP_SECONDS = 10.0

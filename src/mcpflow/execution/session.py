@@ -6,25 +6,17 @@ import threading
 from collections.abc import Callable
 from typing import Any, Self
 
-from mcpflow.errors import ExecutionError, MCPFlowError
+from mcpflow.errors import ExecutionError
 from mcpflow.execution.guest.frames import Frame, Kind
 from mcpflow.execution.jobs import Job, Stopwatch, Transcript, describe_exit
-from mcpflow.execution.records import Call
 from mcpflow.execution.traffic import Message, ServerOutput, is_reply, tool_result
+from mcpflow.wire.call import Call
+from mcpflow.wire.server import ServerStartError
 
 _HANDSHAKE = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "mcpflow", "version": "1"}}
 _METHOD_NOT_FOUND = {"code": -32601, "message": "Method not found"}
 _MAX_PAGES = 1000
 _EXIT_SECONDS = 2.0
-
-
-class ServerStartError(MCPFlowError):
-    """The server exited, hung or refused before it could be used. The doing of its code, and not of mcpflow."""
-
-    def __init__(self, reason: str, stderr: str = "") -> None:
-        super().__init__(reason)
-        self.reason = reason
-        self.stderr = stderr
 
 
 class _NoAnswerError(Exception):

@@ -10,7 +10,7 @@ from typing import Any
 from attrs import evolve
 
 from mcpflow.execution.jobs import Transcript
-from mcpflow.execution.records import Call
+from mcpflow.wire.call import Call
 
 Message = dict[str, Any]
 

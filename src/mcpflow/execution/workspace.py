@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, Self
 from mcpflow.datasets.records import RUNNER
 from mcpflow.errors import ExecutionError
 from mcpflow.execution import copies
-from mcpflow.execution.following import Follower, Relay
 from mcpflow.execution.guest.commands import server_environment
 from mcpflow.execution.guest.orders import Program, Script
 from mcpflow.execution.jobs import Job, WorkerLostError
 from mcpflow.execution.launches import Launch, guess_launch, server_among
-from mcpflow.execution.records import Conditions, Outcome
+from mcpflow.execution.monitor import Relay, RunMonitor
+from mcpflow.execution.records import Outcome
 from mcpflow.execution.session import Session
+from mcpflow.wire.server import Conditions
 
 if TYPE_CHECKING:
     from mcpflow.execution.runtime import Runtime
@@ -58,10 +59,10 @@ class Workspace:
     def run_workflow(self, *, timeout: float | None = None, relay: Relay | None = None) -> Outcome:
         """Run `run_workflow.py`, unmodified, and record its tool calls. With `relay`, it gets those results instead."""
 
-        def follow(follower: Follower) -> Outcome:
-            outcome = follower.workflow(relay)
+        def follow(monitor: RunMonitor) -> Outcome:
+            outcome = monitor.workflow(relay)
             # Only the untouched project is believed about how its server starts.
-            if not self._changes and (launch := server_among(follower.launches)):
+            if not self._changes and (launch := server_among(monitor.launches)):
                 own = {name: value for name, value in launch.env.items() if value != self._variables().get(name)}
                 self._runtime.launch = Launch(launch.argv, launch.cwd, own).moved(self._folder, _ANY_FOLDER)
             return outcome
@@ -71,7 +72,7 @@ class Workspace:
     def run_script(self, script: Path, payload: Any = None, *, timeout: float | None = None) -> Outcome:
         """Run a guest script as a module, and then its `main(payload, emit)`."""
         program = self._program("script", self._python(script.name), _read_script(script, payload))
-        return self._run(program, Follower.script, timeout)
+        return self._run(program, RunMonitor.script, timeout)
 
     def session(self, *, preload: Path | None = None) -> Session:
         """The project's server alone. `preload` is a guest script that runs in its process first."""
@@ -130,18 +131,18 @@ class Workspace:
         # One mount for the copy and the home, or a temporary file could not be renamed into the project.
         return self._runtime.start(program, self._variables(), self._conditions, [self._folder], self._copy)
 
-    def _run(self, program: Program, follow: Callable[[Follower], Outcome], timeout: float | None) -> Outcome:
+    def _run(self, program: Program, follow: Callable[[RunMonitor], Outcome], timeout: float | None) -> Outcome:
         timeout = timeout or self._runtime.config.e2e_config.execution_timeout
         was_fresh = not self._used
         try:
-            return follow(Follower(self._start(program), timeout, self._runtime.startup_seconds))
+            return follow(RunMonitor(self._start(program), timeout, self._runtime.startup_seconds))
         except WorkerLostError:
             # A second try is the same run only where the copy can be put back as it was.
             if not was_fresh:
                 raise
         copies.remove(self._folder)
         self._copy = self._fill()
-        return follow(Follower(self._start(program), timeout, self._runtime.startup_seconds))
+        return follow(RunMonitor(self._start(program), timeout, self._runtime.startup_seconds))
 
 
 def _read_script(path: Path, payload: Any = None) -> Script:

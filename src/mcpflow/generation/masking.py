@@ -3,10 +3,10 @@
 from attrs import evolve
 
 from mcpflow.errors import ProviderError
-from mcpflow.generation.extraction import MAX_REPLY_CHARS
 from mcpflow.providers.failures import Unreachable
 from mcpflow.providers.protocol import Reply
 from mcpflow.redaction import Redactor
+from mcpflow.source.extraction import MAX_REPLY_CHARS
 
 MAX_MESSAGE_CHARS = 700
 

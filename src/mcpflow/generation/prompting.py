@@ -10,10 +10,10 @@ import jinja2.meta
 from attrs import frozen
 
 from mcpflow.config import Config
-from mcpflow.datasets.hiding import ShownFile, heading, metadata, shared_files, tool_files
 from mcpflow.datasets.records import Project, Tool
 from mcpflow.errors import ConfigError
 from mcpflow.providers.protocol import Message
+from mcpflow.source.hiding import ShownFile, heading, metadata, shared_files, tool_files
 from mcpflow.templating import BUILT_IN, Template
 from mcpflow.textfiles import did_you_mean
 

@@ -7,25 +7,25 @@ from collections.abc import Callable, Iterator
 from attrs import evolve, frozen
 
 from mcpflow.datasets.records import Tool
-from mcpflow.datasets.splicing import SpliceError, original_source, splice
-from mcpflow.execution.session import ServerStartError
-from mcpflow.oracle.acceptance import one_line
 from mcpflow.oracle.baseline import Baseline
+from mcpflow.oracle.checking import check_candidate
 from mcpflow.oracle.dataset_cases import CASES, case_setting, checked_cases, run_cases
-from mcpflow.oracle.differential import try_out
 from mcpflow.oracle.expectations import Expectations, expectations_of, rules_of
-from mcpflow.oracle.guest.instrumenting import WATCHER, Branches
-from mcpflow.oracle.guest.mutants import Function, split_mutants
-from mcpflow.oracle.originals import Original, original_of
+from mcpflow.oracle.guest.search.instrumenting import TRACER, Branches
+from mcpflow.oracle.guest.search.mutants import Function, split_mutants
+from mcpflow.oracle.original import Original, original_of
 from mcpflow.oracle.playing import NO_FILES, Play, play
 from mcpflow.oracle.weaknesses import unspecified, varying
+from mcpflow.output import one_line
 from mcpflow.results.records import Status, ToolResult
+from mcpflow.source.splicing import SpliceError, original_source, splice
+from mcpflow.wire.server import ServerStartError
 
 MAX_MUTANTS = 20
 _MUTANT_SECONDS = 10.0
 _BRANCH_LOG = "_mcpflow_branches.log"
 _RECORDER = f"""
-class {WATCHER}:
+class {TRACER}:
     @staticmethod
     def branch(number, test):
         taken = bool(test)
@@ -234,7 +234,9 @@ def _survivors(
     for survivor, code in sorted(mutants, key=lambda mutant: mutant[0].line):
         try:
             # `behavior` alone catches most, and stops at the first difference.
-            if try_out(baseline, tool, splice(baseline.project, [(tool, code)]), timeout=timeout, late=False).finding:
+            if check_candidate(
+                baseline, tool, splice(baseline.project, [(tool, code)]), timeout=timeout, held_out=False
+            ).finding:
                 continue
         except (ServerStartError, SpliceError):
             continue

@@ -10,10 +10,10 @@ from mcpflow.datasets.records import RUNNER, SERVER, Project, Tool
 from mcpflow.errors import DatasetError
 from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
-from mcpflow.execution.session import ServerStartError
 from mcpflow.oracle.diagnosis import explain, why_unusable
 from mcpflow.oracle.locating import locate_tools
 from mcpflow.plugins import Plugins
+from mcpflow.wire.server import ServerStartError
 
 T = TypeVar("T")
 

@@ -9,16 +9,16 @@ from typing import Any
 
 from attrs import Factory, define, evolve, frozen
 
-from mcpflow.oracle.guest.links import ROOT, names_an_id
-from mcpflow.oracle.guest.trees import embedded, is_number
+from mcpflow.differential.decode import canonical_xml
+from mcpflow.differential.tokens import amount, chunks, moment, tokens
 from mcpflow.oracle.literals import Literals
-from mcpflow.oracle.markup import canonical_xml
-from mcpflow.oracle.originals import Original
+from mcpflow.oracle.original import Original
 from mcpflow.oracle.overrides import Overrides
-from mcpflow.oracle.steps import show_value
-from mcpflow.oracle.tokens import amount, chunks, moment, tokens
 from mcpflow.oracle.variation import NEARBY, Marks, Variation, place_of, shape_of
 from mcpflow.oracle.wording import Wording
+from mcpflow.portable.links import ROOT, names_an_id
+from mcpflow.portable.values import embedded, is_number
+from mcpflow.wire.call import show_value
 
 _SIZE_NAME = re.compile(
     r"(?i)size|bytes|words|length|(^|_)len$|chars|characters|(char|character|word|line)_?count|^lines$"

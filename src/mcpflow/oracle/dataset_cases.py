@@ -12,12 +12,12 @@ from mcpflow.cases.protocol import Response
 from mcpflow.cases.records import Case, CaseResult
 from mcpflow.cases.sandboxed import ask
 from mcpflow.errors import ConfigError, DatasetError
-from mcpflow.execution.records import Call
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.playing import NO_FILES, Play, Setting, play
 from mcpflow.oracle.replay import replay_of
-from mcpflow.oracle.steps import Step, recorded_steps
 from mcpflow.textfiles import did_you_mean
+from mcpflow.wire.call import Call
+from mcpflow.wire.steps import Step, recorded_steps
 
 CASES = "testcases.json"
 

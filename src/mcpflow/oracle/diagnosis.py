@@ -8,14 +8,14 @@ the dataset's own trouble: no verdict on a candidate comes from them.
 import re
 
 from mcpflow.credentials import is_secret_name
-from mcpflow.datasets.modules import python_text
 from mcpflow.datasets.records import Project
-from mcpflow.execution.records import Call, Outcome
+from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.traffic import TOO_LARGE
-from mcpflow.oracle.acceptance import one_line
 from mcpflow.oracle.refusals import is_error_result
-from mcpflow.oracle.steps import returned_value
+from mcpflow.output import last_error_line, one_line
+from mcpflow.source.modules import python_text
+from mcpflow.wire.call import Call, returned_value
 
 _MISSING_MODULE = re.compile(r"No module named \\?['\"](\w+)")
 _NO_NETWORK = re.compile(
@@ -26,7 +26,6 @@ _VARIABLE_READ = re.compile(r"""(?:getenv\(|environ\.get\(|environ\[)\s*['"](\w+
 _SDK_IMPORT = re.compile(r"^\s*(?:import|from) (openai|anthropic)\b", re.MULTILINE)
 _INSTALLED_FRAME = re.compile(r'File "[^"]*/site-packages/(\w+)[^"]*", line \d+, in (\S+)')
 _FAILED_IMPORT = re.compile(r"(?:No module named|cannot import name '\w+' from) '(\w+)")
-_TAIL_LINES = 12
 
 
 def why_unusable(outcome: Outcome, runtime: Runtime) -> str:
@@ -62,16 +61,9 @@ def explain(runtime: Runtime, file: str, reason: str, output: str) -> str:
     """The message for a project that fails before any tool is replaced."""
     advice = " ".join([*_advice(runtime, f"{reason}\n{output}"), *runtime.project.notes])
     message = f"{runtime.project.root / file}, with its original tools, {reason}. {advice}"
-    if last := last_words(output):
+    if last := last_error_line(output):
         message += f"\n  Its last error: {last}"
     return runtime.redactor.text(message)
-
-
-def last_words(output: str) -> str:
-    """The line of a program's output that most likely says what went wrong."""
-    lines = [line.strip(" |│") for line in output.splitlines() if re.search(r"\w", line)]
-    named = [line for line in lines[-_TAIL_LINES:] if re.match(r"[\w.]*(Error|Exception|Exit)\b", line)]
-    return one_line((named or lines or [""])[-1])
 
 
 def _advice(runtime: Runtime, text: str) -> list[str]:

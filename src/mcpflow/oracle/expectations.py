@@ -15,28 +15,28 @@ from cattrs import BaseValidationError
 from cattrs.preconf.json import JsonConverter, make_converter
 
 from mcpflow.datasets.records import Tool
+from mcpflow.differential.decode import read_content
+from mcpflow.differential.tokens import tokens
 from mcpflow.errors import DatasetError, StorageError
-from mcpflow.execution.records import Conditions
-from mcpflow.execution.session import ServerStartError
 from mcpflow.locations import cache_dir
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.choosing import choose, ignored_files
 from mcpflow.oracle.comparison import Rules
-from mcpflow.oracle.contents import read_content
 from mcpflow.oracle.dataset_cases import CASES
-from mcpflow.oracle.guest.links import Bindings
 from mcpflow.oracle.judging import Scenario
 from mcpflow.oracle.literals import Literals
-from mcpflow.oracle.originals import Original, original_of
+from mcpflow.oracle.original import Original, original_of
 from mcpflow.oracle.overrides import overrides_of
+from mcpflow.oracle.perturb import perturbed_sources
 from mcpflow.oracle.playing import Observation, Setting, play, usual_conditions
 from mcpflow.oracle.replay import DAY, Replay, noon_today, replay_of
-from mcpflow.oracle.steps import Step, returned_value
-from mcpflow.oracle.tokens import tokens
-from mcpflow.oracle.unsettling import unsettled_sources
+from mcpflow.oracle.selection import ignored_files, select_scenarios
 from mcpflow.oracle.variation import Cause, Rerun, learn
 from mcpflow.oracle.wording import Wording
+from mcpflow.portable.links import Bindings
 from mcpflow.textfiles import write_atomically
+from mcpflow.wire.call import returned_value
+from mcpflow.wire.server import Conditions, ServerStartError
+from mcpflow.wire.steps import Step
 
 logger = logging.getLogger("mcpflow")
 
@@ -130,7 +130,7 @@ def _prepare(original: Original) -> Expectations:
     baseline = original.baseline
     logger.info("%s: choosing inputs for %s", baseline.project.workflow_id, original.tool.name)
     replay = replay_of(baseline)
-    choice = choose(original, replay)
+    choice = select_scenarios(original, replay)
     try:
         scenarios = tuple(
             _record(original, replay.setting, steps, choice.guided)
@@ -172,7 +172,7 @@ def _record(original: Original, setting: Setting, steps: Sequence[Step], guided:
 
     usual = usual_conditions(baseline, setting)
     # An input that is not judged is not sent either: a candidate that accepts it would be in another state afterwards.
-    steps = [step for step in steps if not step.unfair]
+    steps = [step for step in steps if not step.crashes_original]
     first = run(usual)
     fair = [step for step, seen in zip(steps, first, strict=True) if not _is_unfit(original, step, seen, guided)]
     if len(fair) < len(steps):
@@ -220,7 +220,7 @@ def _other_conditions(original: Original, usual: Conditions) -> Iterator[tuple[C
     yield (
         "rerun",
         evolve(usual, random_seed=seed + 1000, clock=clock and clock + _LATER),
-        unsettled_sources(original.baseline),
+        perturbed_sources(original.baseline),
     )
     if clock is not None and _TELLS_TIME.search(original.code):
         yield "date", evolve(usual, clock=clock + _ANOTHER_DATE), {}
@@ -232,7 +232,7 @@ def _other_conditions(original: Original, usual: Conditions) -> Iterator[tuple[C
 
 
 def _returns_a_set(original: Original) -> bool:
-    """A set that a library turns into a list is out of reach of `unsettling`, and needs another hash seed."""
+    """A set that a library turns into a list is out of reach of `perturb`, and needs another hash seed."""
     return "uniqueItems" in json.dumps(original.tool.output_schema) or original.hands_on_a_set()
 
 

@@ -10,12 +10,12 @@ from typing import Any
 from attrs import evolve
 
 from mcpflow.datasets.records import Tool
-from mcpflow.oracle.guest.trees import Trail, fingerprint, is_endpoint, leaves, name_of, parts, replaced
-from mcpflow.oracle.originals import Original
+from mcpflow.oracle.original import Original
 from mcpflow.oracle.replay import Replay
-from mcpflow.oracle.steps import Step
-from mcpflow.oracle.variants import Variant, Variants
+from mcpflow.oracle.variants import Mutation, Mutator
 from mcpflow.oracle.vocabulary import Vocabulary
+from mcpflow.portable.values import Trail, fingerprint, is_endpoint, leaves, name_of, parts, replaced
+from mcpflow.wire.steps import Step
 
 MAX_SINGLE_CHANGES = 220
 MIXED = 60
@@ -40,7 +40,7 @@ class Inputs:
         # A result that holds fresh ids or times would make the inputs differ from run to run.
         results = [_steady(observation.value, original.everything) for observation in replay.observations]
         self._vocabulary = Vocabulary(original, [*seen, *results])
-        self._variants = Variants(original, self._vocabulary, self._chance, linked)
+        self._mutator = Mutator(original, self._vocabulary, self._chance, linked)
 
     def for_tool(self) -> list[Step]:
         tool = self._tool
@@ -97,43 +97,45 @@ class Inputs:
             blank = "2026-03-16"
         return next(iter(self._vocabulary.named(name, blank)), schema.get("minimum", blank))
 
-    def _changes(self, seed: Step, schema: dict[str, Any]) -> list[list[tuple[Trail, Variant]]]:
+    def _changes(self, seed: Step, schema: dict[str, Any]) -> list[list[tuple[Trail, Mutation]]]:
         """For each part of the arguments, the other values that it could have."""
         arguments = dict(seed.arguments)
-        groups: dict[Trail, list[tuple[Trail, Variant]]] = {}
+        groups: dict[Trail, list[tuple[Trail, Mutation]]] = {}
         for name, written in schema.get("properties", {}).items():
             part = _resolved(written, schema)
             if name not in arguments:
                 default = part.get("default")
                 arguments[name] = self._example(part, name, schema) if default is None else default
-                groups[name,] = [((name,), Variant(arguments[name], "choice"))]
+                groups[name,] = [((name,), Mutation(arguments[name], "choice"))]
             elif name not in schema.get("required", ()):
-                groups[name,] = [((name,), Variant(_LEFT_OUT, "default"))]
+                groups[name,] = [((name,), Mutation(_LEFT_OUT, "default"))]
         places = [(trail, part) for trail, part in parts(arguments) if trail and not _far_down_a_list(trail)]
         for trail, part in sorted(places, key=lambda place: len(place[0]))[:_MAX_PLACES]:
             if trail[0] in seed.arguments or len(trail) == 1:
                 described = _schema_at(schema, trail)
-                variants = [*self._variants.of(part, name_of(trail), described), *self._added(part, described, schema)]
-                unlike = [variant for variant in variants if fingerprint(variant.value) != fingerprint(part)]
-                groups.setdefault(trail, []).extend((trail, variant) for variant in _by_kind(unlike))
+                mutations = [*self._mutator.of(part, name_of(trail), described), *self._added(part, described, schema)]
+                unlike = [mutation for mutation in mutations if fingerprint(mutation.value) != fingerprint(part)]
+                groups.setdefault(trail, []).extend((trail, mutation) for mutation in _by_kind(unlike))
             if trail[-1] is None:
-                groups[trail].append((trail[:-1], Variant("not JSON", "unknown")))
+                groups[trail].append((trail[:-1], Mutation("not JSON", "unknown")))
         return [group for group in groups.values() if group]
 
-    def _added(self, value: Any, schema: dict[str, Any], root: dict[str, Any]) -> Iterator[Variant]:
+    def _added(self, value: Any, schema: dict[str, Any], root: dict[str, Any]) -> Iterator[Mutation]:
         """An object with one more of the fields that its schema allows."""
         for key, written in schema.get("properties", {}).items() if isinstance(value, dict) else ():
             if key not in value:
                 part = _resolved(written, root)
                 example = self._example(part, key, root)
-                others = [variant.value for variant in self._variants.of(example, key, part) if variant.kind in _USUAL]
-                yield from (Variant({**value, key: item}, "choice") for item in [example, *others[:4]])
+                others = [
+                    mutation.value for mutation in self._mutator.of(example, key, part) if mutation.kind in _USUAL
+                ]
+                yield from (Mutation({**value, key: item}, "choice") for item in [example, *others[:4]])
 
-    def _mixed(self, seed: Step, changes: list[list[tuple[Trail, Variant]]]) -> Step:
+    def _mixed(self, seed: Step, changes: list[list[tuple[Trail, Mutation]]]) -> Step:
         """Several parts changed at once, mostly to ordinary values."""
         chosen = []
         for group in self._chance.sample(changes, min(len(changes), self._chance.choice((2, 2, 3, 5)))):
-            plain = [change for change in group if not change[1].doubtful]
+            plain = [change for change in group if not change[1].unspecified]
             usual = [change for change in plain if change[1].kind in _USUAL]
             if pool := usual if usual and self._chance.random() < 0.75 else plain:
                 chosen.append(self._chance.choice(pool))
@@ -143,35 +145,35 @@ class Inputs:
 _LEFT_OUT = object()
 
 
-def _changed(seed: Step, changes: Sequence[tuple[Trail, Variant]]) -> Step:
+def _changed(seed: Step, changes: Sequence[tuple[Trail, Mutation]]) -> Step:
     arguments = seed.arguments
-    for trail, variant in sorted(changes, key=lambda change: -len(change[0])):
+    for trail, mutation in sorted(changes, key=lambda change: -len(change[0])):
         with suppress(LookupError, TypeError, ValueError):  # another change has taken this part away
-            arguments = replaced(arguments, trail, variant.value)
+            arguments = replaced(arguments, trail, mutation.value)
     return evolve(
         seed,
         arguments={name: value for name, value in arguments.items() if value is not _LEFT_OUT},
         origin="generated",
         raised=False,
         kind=changes[0][1].kind if changes else "repeated",
-        doubtful=any(variant.doubtful for _, variant in changes),
+        unspecified=any(mutation.unspecified for _, mutation in changes),
     )
 
 
 def _twins(step: Step) -> list[Step]:
     """The call again with a name that sorts before its own, so that the state holds a tie in the wrong order."""
     changes = [
-        (trail, Variant(("a" if part[0].islower() else "A") + part[1:], "ties"))
+        (trail, Mutation(("a" if part[0].islower() else "A") + part[1:], "ties"))
         for trail, part in leaves(step.arguments)
         if isinstance(part, str) and re.fullmatch(r"[B-Zb-z][\w -]*", part) and not is_endpoint(name_of(trail), part)
     ][:2]
     return [evolve(_changed(step, [change]), origin="follow-up", gives=()) for change in changes]
 
 
-def _under_each_switch(steps: Sequence[Step], changes: list[list[tuple[Trail, Variant]]]) -> list[Step]:
+def _under_each_switch(steps: Sequence[Step], changes: list[list[tuple[Trail, Mutation]]]) -> list[Step]:
     """A flag or a mode often matters only together with one value of another argument."""
     switches = [change for group in changes for change in group if len(change[0]) == 1 and change[1].kind == "choice"]
-    plain = [step for step in steps if not step.doubtful][:_UNDER_A_SWITCH]
+    plain = [step for step in steps if not step.unspecified][:_UNDER_A_SWITCH]
     return [evolve(_changed(step, [switch]), kind="mixed") for switch in switches[:3] for step in plain]
 
 
@@ -180,7 +182,7 @@ def _smaller(seed: Step) -> Step:
     if len(fingerprint(seed.arguments)) < _LARGE:
         return seed
     lists = [(trail, part) for trail, part in parts(seed.arguments) if isinstance(part, list) and len(part) > 2]
-    return _changed(seed, [(trail, Variant(part[:2], "shorter")) for trail, part in lists])
+    return _changed(seed, [(trail, Mutation(part[:2], "shorter")) for trail, part in lists])
 
 
 def _steady(value: Any, written: str) -> Any:
@@ -191,10 +193,10 @@ def _far_down_a_list(trail: Trail) -> bool:
     return any(isinstance(key, int) and key > 1 for key in trail)
 
 
-def _by_kind(variants: Sequence[Variant]) -> list[Variant]:
-    kinds: dict[str, list[Variant]] = {}
-    for variant in variants:
-        kinds.setdefault(variant.kind, []).append(variant)
+def _by_kind(mutations: Sequence[Mutation]) -> list[Mutation]:
+    kinds: dict[str, list[Mutation]] = {}
+    for mutation in mutations:
+        kinds.setdefault(mutation.kind, []).append(mutation)
     return _in_turn(list(kinds.values()))
 
 

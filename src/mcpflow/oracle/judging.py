@@ -7,14 +7,15 @@ from typing import Any
 
 from attrs import evolve, frozen
 
+from mcpflow.differential.decode import read_content
+from mcpflow.differential.totals import contradiction, totals
 from mcpflow.oracle.comparison import Comparison, Difference, Rules, Scene, Spot
-from mcpflow.oracle.contents import read_content
-from mcpflow.oracle.guest.trees import embedded, leaves, name_of
 from mcpflow.oracle.playing import Observation, Setting, project_file
 from mcpflow.oracle.refusals import ERROR_WORDS, is_error_result
-from mcpflow.oracle.steps import Step, json_or_text, show_value
-from mcpflow.oracle.summaries import contradiction, summaries
 from mcpflow.oracle.variation import Variation, place_of, shape_of
+from mcpflow.portable.values import embedded, leaves, name_of
+from mcpflow.wire.call import json_or_text, show_value
+from mcpflow.wire.steps import Step
 
 
 @frozen(kw_only=True)
@@ -61,7 +62,7 @@ class _Referee:
         own = [index for index, step in enumerate(scenario.steps) if step.tool == tool]
         free = {place for index in own for place in scenario.variation.marks[index].free}
         compared = {place for place in free if not rules.overrides.ignores(place)}
-        self._summaries = summaries(tool, (scenario.expected[index].value for index in own), compared)
+        self._totals = totals(tool, (scenario.expected[index].value for index in own), compared)
 
     def judge(self, index: int, actual: Observation) -> Difference | None:
         step, expected = self._scenario.steps[index], self._scenario.expected[index]
@@ -120,10 +121,10 @@ class _Referee:
         if difference and is_error_result(wanted) != is_error_result(given):
             problem = f"gave {show_value(_read(given))}, expected {show_value(_read(wanted))}"
             return Difference("", problem, wanted, given, error_result)
-        if difference is None and own and (found := contradiction(step.tool, given, self._summaries)):
-            summary, stated, due = found
-            where, column = (place.removeprefix(step.tool).lstrip(".") for place in (summary.place, summary.column))
-            return Difference(where, f"is {stated}, but the {summary.measure} of {column} is {due}", due, stated)
+        if difference is None and own and (found := contradiction(step.tool, given, self._totals)):
+            total, stated, due = found
+            where, column = (place.removeprefix(step.tool).lstrip(".") for place in (total.place, total.column))
+            return Difference(where, f"is {stated}, but the {total.measure} of {column} is {due}", due, stated)
         return difference and evolve(difference, where=difference.where or "the result")
 
     def _shared_values(self, expected: Any, actual: Any, tool: str) -> Difference | None:

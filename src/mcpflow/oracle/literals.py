@@ -8,10 +8,10 @@ from importlib.util import decode_source
 
 from attrs import frozen
 
-from mcpflow.datasets.lexing import lex
-from mcpflow.oracle.guest.mutants import called_name
-from mcpflow.oracle.originals import Original
-from mcpflow.oracle.tokens import amount, tokens
+from mcpflow.differential.tokens import amount, tokens
+from mcpflow.oracle.guest.search.mutants import called_name
+from mcpflow.oracle.original import Original
+from mcpflow.source.lexing import lex
 
 _HOLE = re.compile(r"\{[\w.\[\]]*(?:![rsa])?(?::[^{}\s]*)?\}|%(?:\(\w+\))?[-+0,]?\d*(?:\.\d+)?[sdfr]|\$\{?[a-z_]+\}?")
 _NOT_OUTPUT = re.compile(r"print|debug|info|warning|error|exception|execute\w*|str[fp]time|open|compile")

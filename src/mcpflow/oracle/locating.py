@@ -6,16 +6,15 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from mcpflow.datasets.modules import read_module
 from mcpflow.datasets.records import SERVER, Project, Source, Tool
 from mcpflow.errors import DatasetError
+from mcpflow.execution.guest_code import GUEST_PACKAGE, guest_files
 from mcpflow.execution.runtime import Runtime
-from mcpflow.execution.session import ServerStartError
-from mcpflow.oracle.diagnosis import last_words
+from mcpflow.output import last_error_line
+from mcpflow.source.modules import read_module
+from mcpflow.wire.server import ServerStartError
 
-_GUEST = Path(__file__).parent / "guest"
-_PACKAGE = "_mcpflow_locating"
-_MODULES = ("__init__", "origins", "registered", "following", "wrappers")
+_START = Path(__file__).parent / "guest/locate/start.py"
 
 
 @frozen
@@ -51,18 +50,18 @@ def locate_tools(runtime: Runtime, listing: list[dict[str, Any]]) -> Located:
 def _ask_server(runtime: Runtime, names: list[str]) -> dict[str, dict[str, Any]]:
     """Start the server as any session does, with a script that looks into it as it begins to serve."""
     question = {"tools": names, "files": [path for path in runtime.project.files if path.endswith(".py")]}
-    package = {f"{_PACKAGE}/{name}.py": (_GUEST / f"{name}.py").read_bytes() for name in _MODULES}
+    package = guest_files("oracle/guest/locate")
     server = runtime.project.root / SERVER
-    with runtime.workspace({**package, f"{_PACKAGE}/question.json": json.dumps(question).encode()}) as workspace:
+    with runtime.workspace({**package, f"{GUEST_PACKAGE}/question.json": json.dumps(question).encode()}) as workspace:
         try:
-            with workspace.session(preload=_GUEST / "locate.py") as session:
+            with workspace.session(preload=_START) as session:
                 session.list_tools()
         except ServerStartError as problem:
-            cause = runtime.redactor.text(last_words(problem.stderr))
+            cause = runtime.redactor.text(last_error_line(problem.stderr))
             raise DatasetError(
                 f"{server}: started once, but not when asked for the source of its tools: {problem.reason} ({cause})."
             ) from None
-        answer = workspace.changed_files().get(f"{_PACKAGE}/answer.json")
+        answer = workspace.changed_files().get(f"{GUEST_PACKAGE}/answer.json")
     if answer is None:
         return {
             name: {"reason": "it is served by a low-level server, with one handler for all tools"} for name in names

@@ -6,27 +6,26 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from attrs import Factory, asdict, frozen
 
 from mcpflow.datasets.records import RUNNER
-from mcpflow.execution.records import Call, Conditions
+from mcpflow.differential.decode import LOGS, SCRATCH, read_content
+from mcpflow.execution.guest_code import GUEST_PACKAGE, guest_files
 from mcpflow.execution.session import Session
 from mcpflow.execution.workspace import Workspace
-from mcpflow.oracle.acceptance import one_line, why_failed
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.contents import LOGS, SCRATCH, read_content
-from mcpflow.oracle.guest.links import Bindings
-from mcpflow.oracle.steps import Step, returned_value
+from mcpflow.output import one_line
+from mcpflow.portable.links import Bindings
+from mcpflow.wire.call import Call, returned_value, why_failed
+from mcpflow.wire.server import Conditions
+from mcpflow.wire.steps import Step
 
-GUEST_PACKAGE = "_mcpflow_oracle"
 NO_FILES = "^"
 USUAL_FILES = f"{SCRATCH}|{LOGS}"
 
-_HOST = f"import {GUEST_PACKAGE}.hosting\n\n{GUEST_PACKAGE}.hosting.run(globals())\n".encode()
+_HOST = f"__import__('{GUEST_PACKAGE}.servers.guest.hosting', fromlist=['run']).run(globals())\n".encode()
 
 
 @frozen(kw_only=True)
@@ -59,12 +58,6 @@ class Setting:
     """The calls work only inside the workflow's own run, as when its runner starts a service."""
     clock: float | None = None
     """The time that every run starts at. None is the real time."""
-
-
-@cache
-def guest_files() -> dict[str, bytes]:
-    folder = Path(__file__).with_name("guest")
-    return {f"{GUEST_PACKAGE}/{path.name}": path.read_bytes() for path in sorted(folder.glob("*.py"))}
 
 
 def usual_conditions(baseline: Baseline, setting: Setting) -> Conditions:
@@ -193,8 +186,8 @@ def _host_files(baseline: Baseline, steps: Sequence[Step]) -> dict[str, bytes]:
         return {}
     orders = {"workflow": [asdict(step) for step in steps if step.origin == "workflow"], "extras": extras}
     return {
-        **guest_files(),
-        f"{GUEST_PACKAGE}/orders.json": json.dumps(orders).encode(),
-        f"{GUEST_PACKAGE}/runner.txt": project_file(baseline, RUNNER) or b"",
+        **guest_files("servers/guest"),
+        f"{GUEST_PACKAGE}/servers/guest/orders.json": json.dumps(orders).encode(),
+        f"{GUEST_PACKAGE}/servers/guest/runner.txt": project_file(baseline, RUNNER) or b"",
         RUNNER: _HOST,
     }

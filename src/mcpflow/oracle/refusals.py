@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from mcpflow.oracle.guest.trees import embedded
+from mcpflow.portable.values import embedded
 
 ERROR_WORDS = "error|fail|invalid|refus|reject|otherwise|not found|unknown|false"
 """What a docstring says when it speaks of errors."""

@@ -7,15 +7,16 @@ from typing import Any
 
 from attrs import evolve, frozen
 
+from mcpflow.differential.decode import SCRATCH
 from mcpflow.errors import DatasetError
-from mcpflow.execution.session import ServerStartError
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.contents import SCRATCH
-from mcpflow.oracle.guest.links import Bindings, names_an_id
-from mcpflow.oracle.guest.trees import embedded, name_of, part_at
 from mcpflow.oracle.playing import NO_FILES, USUAL_FILES, Observation, Setting, play
 from mcpflow.oracle.refusals import is_error_result
-from mcpflow.oracle.steps import Step, recorded_steps, returned_value
+from mcpflow.portable.links import Bindings, names_an_id
+from mcpflow.portable.values import embedded, name_of, part_at
+from mcpflow.wire.call import returned_value
+from mcpflow.wire.server import ServerStartError
+from mcpflow.wire.steps import Step, recorded_steps
 
 DAY = 86_400
 

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from mcpflow.oracle.guest.links import ROOT, names_an_id
-from mcpflow.oracle.guest.mutants import called_name
-from mcpflow.oracle.guest.trees import ADDRESS, ENDPOINT, is_number, leads_outside, may_be_respelled
-from mcpflow.oracle.originals import Original
-from mcpflow.oracle.tokens import is_time_of_day, moment
+from mcpflow.differential.tokens import is_time_of_day, moment
+from mcpflow.oracle.guest.search.mutants import called_name
+from mcpflow.oracle.original import Original
 from mcpflow.oracle.vocabulary import Vocabulary
+from mcpflow.portable.links import ROOT, names_an_id
+from mcpflow.portable.values import ADDRESS, ENDPOINT, is_number, leads_outside, may_be_respelled
 
 _COUNT = re.compile(r"(?i)limit|top|count|size|max|min|page|offset|num|length|width|depth|days|index|^[nk]$")
 _PATH = re.compile(rf"({ROOT}/)?[\w./-]*\.[a-z]\w{{0,5}}|({ROOT}|[\w.-]*)(/[\w.-]*)+")
@@ -47,14 +47,14 @@ _TEXTS = (
 )
 
 
-class Variant(NamedTuple):
+class Mutation(NamedTuple):
     value: Any
     kind: str
-    doubtful: bool = False
+    unspecified: bool = False
     """The prompt is silent on such a value, and right implementations may treat it differently."""
 
 
-class Variants:
+class Mutator:
     def __init__(self, original: Original, vocabulary: Vocabulary, chance: random.Random, linked: set[Any]) -> None:
         """`linked` holds the ids that earlier calls give out."""
         self._says = original.says
@@ -69,11 +69,11 @@ class Variants:
         called = {called_name(node) for node in original.body() if isinstance(node, ast.Call)}
         self._escaped = sorted({_ESCAPED[name] for name in called & _ESCAPED.keys()})
 
-    def of(self, value: Any, name: str, schema: dict[str, Any]) -> Iterator[Variant]:
+    def of(self, value: Any, name: str, schema: dict[str, Any]) -> Iterator[Mutation]:
         if "enum" in schema:
-            yield from (Variant(choice, "choice") for choice in schema["enum"])
+            yield from (Mutation(choice, "choice") for choice in schema["enum"])
         elif isinstance(value, bool):
-            yield Variant(not value, "choice")
+            yield Mutation(not value, "choice")
         elif ENDPOINT.search(name):
             return  # a generated input names no other machine or service than the recorded one
         elif is_number(value):
@@ -85,36 +85,38 @@ class Variants:
         elif isinstance(value, dict):
             unstated = not self._says(r"missing|absent|omit|optional|lacks?\b|without|if (present|given)|default")
             for key in list(value)[:10]:
-                yield Variant({other: item for other, item in value.items() if other != key}, "key left out", unstated)
-            yield Variant({}, "empty", not self._says("empty"))
+                yield Mutation({other: item for other, item in value.items() if other != key}, "key left out", unstated)
+            yield Mutation({}, "empty", not self._says("empty"))
 
-    def _numbers(self, value: float, name: str, schema: dict[str, Any]) -> Iterator[Variant]:
+    def _numbers(self, value: float, name: str, schema: dict[str, Any]) -> Iterator[Mutation]:
         whole = schema.get("type") == "integer" or (schema.get("type") != "number" and isinstance(value, int))
         chance, size = self._chance, min(abs(value), 10**6) or 10
-        yield from (Variant(other, "seen") for other in self._vocabulary.named(name, value)[:6])
+        yield from (Mutation(other, "seen") for other in self._vocabulary.named(name, value)[:6])
         if whole and names_an_id(name):
-            yield Variant(max(value - 1, 1), "neighbour")
-            yield from (Variant(other, "unknown") for other in (value + 1, 987_654, 0))
+            yield Mutation(max(value - 1, 1), "neighbour")
+            yield from (Mutation(other, "unknown") for other in (value + 1, 987_654, 0))
             return
-        yield Variant(0, "zero")
-        yield from (Variant(number, "small") for number in (1, 2, 3, 7))
+        yield Mutation(0, "zero")
+        yield from (Mutation(number, "small") for number in (1, 2, 3, 7))
         for edge in [*self._vocabulary.numbers, *(schema[key] for key in ("minimum", "maximum") if key in schema)]:
             near = [int(edge) + step for step in (0, 1, -1)] if whole else [edge]
-            yield from (Variant(number, "constant") for number in near)
+            yield from (Mutation(number, "constant") for number in near)
         if whole:
-            yield from (Variant(int(value) + step, "near") for step in (1, -1) if value + step > 0 or value < 0)
-            yield from (Variant(chance.randint(1, int(size * scale) + 9), "random") for scale in (1, 1, 2, 3, 12, 60))
-            yield from (Variant(int(size) * factor, "large") for factor in (2, 10, 25))
+            yield from (Mutation(int(value) + step, "near") for step in (1, -1) if value + step > 0 or value < 0)
+            yield from (Mutation(chance.randint(1, int(size * scale) + 9), "random") for scale in (1, 1, 2, 3, 12, 60))
+            yield from (Mutation(int(size) * factor, "large") for factor in (2, 10, 25))
         else:
-            yield from (Variant(number, "fraction") for number in (0.5, 2.5, 0.125, 0.004))
+            yield from (Mutation(number, "fraction") for number in (0.5, 2.5, 0.125, 0.004))
             scales = ((1, 1), (1, 2), (2, 2), (3, 3), (12, 4))
-            yield from (Variant(round(chance.uniform(0, size * scale), places), "random") for scale, places in scales)
-            yield Variant(round(size * 100 + 0.37, 2), "large")
+            yield from (Mutation(round(chance.uniform(0, size * scale), places), "random") for scale, places in scales)
+            yield Mutation(round(size * 100 + 0.37, 2), "large")
         counts = whole and (name in self._slice_bounds or bool(_COUNT.search(name)))
         unstated = counts and value >= 0 and not self._says(r"negative|positive|<=? ?[01]\b|(below|least|than) [01]\b")
-        yield from (Variant(number, "negative", unstated) for number in (-1, -int(size) - 2 if whole else -size - 0.75))
+        yield from (
+            Mutation(number, "negative", unstated) for number in (-1, -int(size) - 2 if whole else -size - 0.75)
+        )
 
-    def _texts(self, value: str, name: str, *, optional: bool) -> Iterator[Variant]:
+    def _texts(self, value: str, name: str, *, optional: bool) -> Iterator[Mutation]:
         known = dict.fromkeys([*self._vocabulary.named(name, value)[:8], *self._vocabulary.siblings(value)[:10]])
         if ADDRESS.match(value):
             yield from self._addresses(value, list(known))
@@ -123,105 +125,105 @@ class Variants:
         ):
             yield from self._paths(value)
         elif value in self._linked:
-            yield from (Variant(other, "seen") for other in known if other in self._linked)
-            yield Variant(re.sub(r"[\da-f]", "0", value) if re.search(r"\d", value) else "nosuchid", "unknown")
+            yield from (Mutation(other, "seen") for other in known if other in self._linked)
+            yield Mutation(re.sub(r"[\da-f]", "0", value) if re.search(r"\d", value) else "nosuchid", "unknown")
         elif is_time_of_day(value) and re.match(r"\d\d:", value):
-            yield from (Variant(other, "seen") for other in known if is_time_of_day(other))
+            yield from (Mutation(other, "seen") for other in known if is_time_of_day(other))
             on_the_dial = [time for time in _TIMES if not value.endswith("M") or "01" <= time < "13"]
-            yield from (Variant(time + value[5:], "small") for time in on_the_dial)
-            yield Variant("25:61" + value[5:], "unknown", not self._says("raise|error|invalid"))
+            yield from (Mutation(time + value[5:], "small") for time in on_the_dial)
+            yield Mutation("25:61" + value[5:], "unknown", not self._says("raise|error|invalid"))
         elif moment(value) is not None:
-            yield from (Variant(other, "seen") for other in known if moment(other) is not None)
+            yield from (Mutation(other, "seen") for other in known if moment(other) is not None)
             yield from self._moments(value)
         else:
-            others = [*(Variant(other, "seen") for other in known), *self._words(value)]
+            others = [*(Mutation(other, "seen") for other in known), *self._words(value)]
             yield from (other for other in others if not leads_outside(other.value))
-            yield Variant("", "empty", optional and not self._says("empty|blank"))
+            yield Mutation("", "empty", optional and not self._says("empty|blank"))
 
-    def _addresses(self, value: str, known: list[str]) -> Iterator[Variant]:
+    def _addresses(self, value: str, known: list[str]) -> Iterator[Mutation]:
         """A generated input never names a host or a port that the project does not name."""
-        yield from (Variant(other, "seen") for other in known if ADDRESS.match(other))
+        yield from (Mutation(other, "seen") for other in known if ADDRESS.match(other))
         if "://" in value:
-            yield Variant(f"{value.rstrip('/')}/nothing-here", "unknown")
+            yield Mutation(f"{value.rstrip('/')}/nothing-here", "unknown")
 
-    def _paths(self, value: str) -> Iterator[Variant]:
+    def _paths(self, value: str) -> Iterator[Mutation]:
         """Other files of the project, and a new name beside this one: nothing that leads out of the folder."""
         path = PurePosixPath(value)
         prefix = f"{ROOT}/" if value.startswith(ROOT) else ""
         alike = [file for file in self._vocabulary.files if path.suffix and file.endswith(path.suffix) and "/" in file]
         for file in alike[:6]:
-            yield Variant(prefix + file if "/" in value else PurePosixPath(file).name, "seen")
+            yield Mutation(prefix + file if "/" in value else PurePosixPath(file).name, "seen")
         if path.name not in ("", "..", ROOT):
-            yield Variant(str(path.with_name(f"other{path.suffix}")), "unknown")
+            yield Mutation(str(path.with_name(f"other{path.suffix}")), "unknown")
 
-    def _moments(self, value: str) -> Iterator[Variant]:
+    def _moments(self, value: str) -> Iterator[Mutation]:
         day, rest = datetime.date.fromisoformat(value[:10]), value[10:]
         if 1000 < day.year < 9000:
             for days in (1, -1, 2, 3, 4, 5, 7, 14, 30, -31, 45, 366, -400):
-                yield Variant(f"{day + datetime.timedelta(days)}{rest}", "near" if abs(days) < 8 else "random")
-            yield from (Variant(edge.format(day.year) + rest, "constant") for edge in _DAYS)
+                yield Mutation(f"{day + datetime.timedelta(days)}{rest}", "near" if abs(days) < 8 else "random")
+            yield from (Mutation(edge.format(day.year) + rest, "constant") for edge in _DAYS)
         for time in _TIMES if rest else ():
-            yield Variant(value[:11] + time + value[16:], "small")
-        yield Variant("not a date", "unknown")
+            yield Mutation(value[:11] + time + value[16:], "small")
+        yield Mutation("not a date", "unknown")
 
-    def _words(self, value: str) -> Iterator[Variant]:
+    def _words(self, value: str) -> Iterator[Mutation]:
         words = value.split(" ")
-        yield Variant("Zebra" if value[:1].isupper() else "zebra", "unknown")
-        yield from (Variant(word, "constant") for word in self._vocabulary.words[: 12 if len(words) == 1 else 3])
+        yield Mutation("Zebra" if value[:1].isupper() else "zebra", "unknown")
+        yield from (Mutation(word, "constant") for word in self._vocabulary.words[: 12 if len(words) == 1 else 3])
         yield from self._digits(value)
-        yield from (Variant(f"{value[:1]}{mark}{value[1:]}", "escaped") for mark in self._escaped)
+        yield from (Mutation(f"{value[:1]}{mark}{value[1:]}", "escaped") for mark in self._escaped)
         if len(value) > 1:
             half = len(value) // 2
             cuts = (value[:half], value[half:], value[:-1], value + value[-1], value[0])
-            yield from (Variant(cut.strip(), "part") for cut in cuts if cut.strip())
+            yield from (Mutation(cut.strip(), "part") for cut in cuts if cut.strip())
         for separator in [mark for mark in ("\n", ",", ";", "|", " ") if mark in value.strip()][:2]:
             pieces = value.split(separator)
             for changed_pieces in (pieces[:1], pieces[1:], pieces[::-1], pieces + pieces[-1:], pieces * 2):
-                yield Variant(separator.join(changed_pieces), "pieces")
+                yield Mutation(separator.join(changed_pieces), "pieces")
         if len(words) > 1:
             for kind, text in _TEXTS:
-                yield Variant(text, kind)
-                yield Variant(f"{value} {text}", kind)
-            yield from (Variant(f"{value} {word}", "constant") for word in self._vocabulary.words[:8])
-            yield Variant(" ".join([value] * (300 // len(value) + 1)), "large")
+                yield Mutation(text, kind)
+                yield Mutation(f"{value} {text}", kind)
+            yield from (Mutation(f"{value} {word}", "constant") for word in self._vocabulary.words[:8])
+            yield Mutation(" ".join([value] * (300 // len(value) + 1)), "large")
         else:
-            yield Variant(f"{value[:-1]}é", "unicode", not self._says("unicode|ascii|a to z|a-z|accent"))
+            yield Mutation(f"{value[:-1]}é", "unicode", not self._says("unicode|ascii|a to z|a-z|accent"))
         prose = len(words) > 2
         case_unstated = not prose and not self._says(r"exact|\bcase|as given|lower|upper")
         yield from (
-            Variant(styled, "restyled", case_unstated) for styled in (value.upper(), value.lower(), value.title())
+            Mutation(styled, "restyled", case_unstated) for styled in (value.upper(), value.lower(), value.title())
         )
         space_unstated = not self._says(r"exact|as given|strip|trim|whitespace|blank")
-        yield from (Variant(padded, "restyled", space_unstated) for padded in (f"  {value} ", "   "))
+        yield from (Mutation(padded, "restyled", space_unstated) for padded in (f"  {value} ", "   "))
 
-    def _digits(self, value: str) -> Iterator[Variant]:
+    def _digits(self, value: str) -> Iterator[Mutation]:
         numbers = list(re.finditer(r"\d+", value))
         for number in numbers[:5]:
             for digits in ("100", "0", "7", str(int(number[0][:9]) + 1), "59"):
                 changed = digits.zfill(len(number[0])) if len(number[0]) <= 4 else digits + number[0][len(digits) :]
-                yield Variant(value[: number.start()] + changed + value[number.end() :], "digits")
+                yield Mutation(value[: number.start()] + changed + value[number.end() :], "digits")
         for length in self._digit_counts:
             for number in [number for number in numbers if abs(len(number[0]) - length) <= 1][:1]:
                 runs = ((number[0] * 3)[:size] for size in (length - 1, length, length + 1))
-                yield from (Variant(value[: number.start()] + run + value[number.end() :], "length") for run in runs)
+                yield from (Mutation(value[: number.start()] + run + value[number.end() :], "length") for run in runs)
         if self._says(r"negative|minus|\bsign"):
             for number in list(re.finditer(r"(?<![\w.:-])\d", value))[:4]:
-                yield Variant(f"{value[: number.start()]}-{value[number.start() :]}", "signed", doubtful=True)
+                yield Mutation(f"{value[: number.start()]}-{value[number.start() :]}", "signed", unspecified=True)
 
-    def _lists(self, value: list[Any], name: str) -> Iterator[Variant]:
-        yield Variant([], "empty")
+    def _lists(self, value: list[Any], name: str) -> Iterator[Mutation]:
+        yield Mutation([], "empty")
         for cut in (value[:1], value[-1:], value[:2], value[1:], value[:-1]):
-            yield Variant(cut, "shorter")
-        yield Variant(value[::-1], "reordered")
-        yield Variant(self._chance.sample(value, len(value)), "reordered")
-        yield Variant(value + value[:1], "duplicate")
+            yield Mutation(cut, "shorter")
+        yield Mutation(value[::-1], "reordered")
+        yield Mutation(self._chance.sample(value, len(value)), "reordered")
+        yield Mutation(value + value[:1], "duplicate")
         if 0 < len(value) < 12:
             yield from self._namesakes(value)
-            yield Variant([self._changed(item, name) for item in (value * 12)[: len(value) + 2]], "fresh")
-            yield Variant(value + [self._changed(item, name) for item in (value * 12)[:11]], "large")
-            yield Variant([*value, self._changed(value[0], name), self._changed(value[-1], name)], "ties")
+            yield Mutation([self._changed(item, name) for item in (value * 12)[: len(value) + 2]], "fresh")
+            yield Mutation(value + [self._changed(item, name) for item in (value * 12)[:11]], "large")
+            yield Mutation([*value, self._changed(value[0], name), self._changed(value[-1], name)], "ties")
 
-    def _namesakes(self, items: list[Any]) -> Iterator[Variant]:
+    def _namesakes(self, items: list[Any]) -> Iterator[Mutation]:
         """More items that share a text with the first and the last, also in a spelling that the docstring speaks of."""
         first, last = items[0], items[-1]
         records = isinstance(first, dict) and isinstance(last, dict)
@@ -230,7 +232,7 @@ class Variants:
             for spell in self._spellings:
                 one, other = map(spell, texts)
                 added = [{**last, key: one}, {**first, key: other}] if records else [one, other]
-                yield Variant([*items, *added], "namesake")
+                yield Mutation([*items, *added], "namesake")
 
     def _changed(self, item: Any, name: str) -> Any:
         """An item like this one. A record keeps all its fields but one, so that ties come about."""
@@ -239,7 +241,7 @@ class Variants:
             return {**item, key: self._changed(item[key], key)}
         if isinstance(item, list):
             return item
-        usual = [variant.value for variant in self.of(item, name, {}) if variant.kind in ("seen", "random", "near")]
+        usual = [mutation.value for mutation in self.of(item, name, {}) if mutation.kind in ("seen", "random", "near")]
         return self._chance.choice(usual) if usual else item
 
 

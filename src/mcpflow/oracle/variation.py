@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from attrs import Factory, define, frozen
 
-from mcpflow.oracle.guest.trees import embedded, fingerprint, is_number, leaves
+from mcpflow.differential.tokens import chunks, is_base64, is_code, is_time_of_day, moment, tokens
 from mcpflow.oracle.playing import Observation
-from mcpflow.oracle.tokens import chunks, is_base64, is_code, is_time_of_day, moment, tokens
+from mcpflow.portable.values import embedded, fingerprint, is_number, leaves
 
 Cause = Literal["rerun", "chance", "date"]
 CodeKind = Literal["id", "stamp", "moment", "date"]

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from mcpflow.oracle.contents import read_content
-from mcpflow.oracle.guest.trees import is_number, name_of, parts
-from mcpflow.oracle.originals import Original, data_files, server_sources, syntax_tree
+from mcpflow.differential.decode import read_content
+from mcpflow.oracle.original import Original, data_files, server_sources, syntax_tree
+from mcpflow.portable.values import is_number, name_of, parts
 
 _MAX_PARTS = 3000
 _MAX_GROUP = 60

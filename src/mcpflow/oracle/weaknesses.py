@@ -5,12 +5,12 @@ from typing import Any
 
 from mcpflow.oracle.comparison import Rules
 from mcpflow.oracle.expectations import Expectations
-from mcpflow.oracle.guest.links import ROOT
-from mcpflow.oracle.guest.trees import embedded
 from mcpflow.oracle.playing import Observation
 from mcpflow.oracle.refusals import ERROR_WORDS, is_error_result
-from mcpflow.oracle.steps import show_value
 from mcpflow.oracle.variation import Variation, place_of
+from mcpflow.portable.links import ROOT
+from mcpflow.portable.values import embedded
+from mcpflow.wire.call import show_value
 
 MAX_LISTED = 20
 

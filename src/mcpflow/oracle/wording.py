@@ -7,9 +7,9 @@ from functools import lru_cache
 
 from attrs import frozen
 
+from mcpflow.differential.tokens import TOKEN, amount, same_amount, tokens
 from mcpflow.oracle.literals import Literals, Template
-from mcpflow.oracle.originals import Original
-from mcpflow.oracle.tokens import TOKEN, amount, same_amount, tokens
+from mcpflow.oracle.original import Original
 
 _PROSE_NAME = re.compile(
     r"(?i)(message|msg|error|reason|note|summary|detail|description|text|body|subject|title|report|warning|hint"

@@ -11,15 +11,15 @@ from mcpflow.errors import ProviderError
 from mcpflow.generation.client import ModelClient
 from mcpflow.generation.prompting import Prompt
 from mcpflow.pipeline.catalog import Dataset
-from mcpflow.pipeline.contender import Contender, JudgeReply
 from mcpflow.pipeline.judge import Survey
-from mcpflow.pipeline.sheet import Sheet
+from mcpflow.pipeline.pending import PendingWorkflow
+from mcpflow.pipeline.solver import JudgeReply, Solver
 from mcpflow.providers.protocol import Message
 from mcpflow.redaction import Redactor
 from mcpflow.results.records import Attempt, Status, ToolResult, Usage
 
 
-class AskedModel(Contender):
+class AskedModel(Solver):
     def __init__(self, client: ModelClient, prompt: Prompt, config: Config) -> None:
         super().__init__(client.settings.label, prompt.name, prompt.digest)
         self._client = client
@@ -32,24 +32,27 @@ class AskedModel(Contender):
         endpoint = {"endpoint": self._client.endpoint} if self._client.endpoint else {}
         return endpoint | self._client.settings_sent
 
-    def lay_out(self, dataset: Dataset, surveys: dict[Project, Survey]) -> list[Sheet]:
-        sheets = []
+    def lay_out(self, dataset: Dataset, surveys: dict[Project, Survey]) -> list[PendingWorkflow]:
+        workflows = []
         for project, survey in surveys.items():
-            sheets += [
-                Sheet.blank(project, survey, sample, self._config) for sample in range(self._config.samples or 1)
+            workflows += [
+                PendingWorkflow.blank(project, survey, sample, self._config)
+                for sample in range(self._config.samples or 1)
             ]
             # Now, so that a fault in the template shows before any request is paid for.
-            for name in sheets[-1].tools:
+            for name in workflows[-1].tools:
                 self._openings[project, name] = opening(self._prompt, project, survey, name, self.redactor)
-        return sheets
+        return workflows
 
-    async def produce(self, sheet: Sheet, tool: str, judge: JudgeReply) -> ToolResult:
-        cache_as = messages = self._openings[sheet.project, tool]
+    async def produce(self, pending: PendingWorkflow, tool: str, judge: JudgeReply) -> ToolResult:
+        cache_as = messages = self._openings[pending.project, tool]
         earlier: list[Attempt] = []
         usage = Usage()
         while True:
             try:
-                answer = await self._client.ask(messages, sample=sheet.sample, attempt=len(earlier), cache_as=cache_as)
+                answer = await self._client.ask(
+                    messages, sample=pending.sample, attempt=len(earlier), cache_as=cache_as
+                )
             except ProviderError as problem:
                 if problem.fatal:
                     self.stopped = self.stopped or str(problem)

@@ -7,20 +7,20 @@ from operator import or_
 from attrs import frozen
 
 from mcpflow.config import Config, LLMConfig
-from mcpflow.datasets.splicing import original_source
 from mcpflow.errors import ConfigError, DatasetError
 from mcpflow.generation.client import MORE_ROOM, ModelClient
 from mcpflow.generation.cost import estimate_tokens, price
 from mcpflow.pipeline.asking import as_text, opening
 from mcpflow.pipeline.catalog import Dataset
 from mcpflow.pipeline.experiment import survey_all
-from mcpflow.pipeline.lineup import chosen_prompts, model_client
 from mcpflow.pipeline.lookup import check_tool_patterns
+from mcpflow.pipeline.pending import PendingWorkflow
 from mcpflow.pipeline.pool import Pool
-from mcpflow.pipeline.sheet import Sheet
+from mcpflow.pipeline.setup import chosen_prompts, model_client
 from mcpflow.plugins import Plugins
 from mcpflow.providers.protocol import Message
 from mcpflow.redaction import Redactor
+from mcpflow.source.splicing import original_source
 
 
 @frozen(kw_only=True)
@@ -67,7 +67,7 @@ async def estimate(config: Config, plugins: Plugins, pool: Pool, datasets: Seque
     keys = reduce(or_, (client.redactor.for_code() for client in clients.values() if client), Redactor())
     planned, requests = [], []
     for project, survey in surveys.items():
-        for name in Sheet.blank(project, survey, 0, config).tools:
+        for name in PendingWorkflow.blank(project, survey, 0, config).tools:
             for prompt in prompts:
                 messages = opening(prompt, project, survey, name, keys)
                 requests.append((messages, original_source(project, survey.tools[name])))

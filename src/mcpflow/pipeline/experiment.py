@@ -11,13 +11,13 @@ from mcpflow.config import Config
 from mcpflow.datasets.records import Project
 from mcpflow.errors import DatasetError, ExecutionError, MCPFlowError
 from mcpflow.pipeline.catalog import Dataset
-from mcpflow.pipeline.contender import Contender
-from mcpflow.pipeline.judge import Judge, Survey, WorkflowVerdict, our_trouble
+from mcpflow.pipeline.judge import Judge, Survey, WorkflowVerdict, internal_error_message
 from mcpflow.pipeline.lookup import check_tool_patterns
+from mcpflow.pipeline.pending import PendingWorkflow
 from mcpflow.pipeline.plan import Plan
 from mcpflow.pipeline.pool import Pool
 from mcpflow.pipeline.provenance import describe_run
-from mcpflow.pipeline.sheet import Sheet
+from mcpflow.pipeline.solver import Solver
 from mcpflow.plugins import Plugins
 from mcpflow.results.records import DatasetResult, Run, StageResult, Status, ToolResult
 from mcpflow.results.report import Report
@@ -36,14 +36,14 @@ class Experiment:
         plan: Plan,
         pool: Pool,
         datasets: list[Dataset],
-        contenders: list[Contender],
+        solvers: list[Solver],
     ) -> None:
         self._config = config
         self._plugins = plugins
         self._plan = plan
         self._pool = pool
         self._datasets = datasets
-        self._contenders = contenders
+        self._solvers = solvers
         self._provenance = describe_run(config, plugins)
         self._workflow_stages = [stage.name for stage in plan.of_scope("workflow")]
         self._stop_at_failure = config.e2e_config.error_handling_strategy == "stop"
@@ -53,7 +53,12 @@ class Experiment:
 
     @property
     def has_results(self) -> bool:
-        return any(sheet.results for one in self._contenders for sheets in one.sheets.values() for sheet in sheets)
+        return any(
+            pending.results
+            for one in self._solvers
+            for pending_workflows in one.workflows.values()
+            for pending in pending_workflows
+        )
 
     async def run(self) -> None:
         """Raises an MCPFlowError only if nothing at all could be judged."""
@@ -65,73 +70,73 @@ class Experiment:
                 raise
             self.stop(str(problem))
         if not self.has_results:
-            first = self._contenders[0]
+            first = self._solvers[0]
             reasons = [error for errors in first.errors.values() for error in errors] or first.notes
             reasons = reasons or ["There is no reply for any of the chosen tools."]
             raise DatasetError("\n".join(reasons))
 
     def stop(self, reason: str) -> None:
-        for contender in self._contenders:
-            contender.stopped = contender.stopped or reason
+        for solver in self._solvers:
+            solver.stopped = solver.stopped or reason
 
     def report(self) -> Report:
         """What is finished so far."""
-        return Report(runs=tuple(self._run_of(contender) for contender in self._contenders))
+        return Report(runs=tuple(self._run_of(solver) for solver in self._solvers))
 
     async def _check_first(self) -> None:
         """Raise what must be known before any reply is paid for."""
         projects = [project for dataset in self._datasets for project in dataset.projects]
-        for contender in self._contenders:
-            await asyncio.wrap_future(self._pool.submit(Judge.admit, projects[0], contender.known_replies()))
+        for solver in self._solvers:
+            await asyncio.wrap_future(self._pool.submit(Judge.admit, projects[0], solver.known_replies()))
         if self._config.tools:
             surveys, errors = await survey_all(self._pool, projects)
             check_tool_patterns(self._config.tools, surveys.values(), errors)
 
     async def _dataset(self, dataset: Dataset) -> None:
         async with self._room:
-            contenders = [contender for contender in self._contenders if not contender.stopped]
-            wanted = {project for contender in contenders for project in contender.projects_in(dataset)}
+            solvers = [solver for solver in self._solvers if not solver.stopped]
+            wanted = {project for solver in solvers for project in solver.projects_in(dataset)}
             surveys, errors = await survey_all(self._pool, [p for p in dataset.projects if p in wanted])
             work = []
-            for contender in contenders:
-                contender.errors[dataset.name] = [*dataset.errors, *errors]
-                contender.notes += [warning for survey in surveys.values() for warning in survey.warnings]
-                contender.sheets[dataset.name] = [one for one in contender.lay_out(dataset, surveys) if one.tools]
-                work += [(contender, sheet) for sheet in contender.sheets[dataset.name]]
-            self._plugins.notify("mcpflow_tools_planned", count=sum(len(sheet.tools) for _, sheet in work))
-            await self._all(self._workflow(contender, sheet) for contender, sheet in work)
+            for solver in solvers:
+                solver.errors[dataset.name] = [*dataset.errors, *errors]
+                solver.notes += [warning for survey in surveys.values() for warning in survey.warnings]
+                solver.workflows[dataset.name] = [one for one in solver.lay_out(dataset, surveys) if one.tools]
+                work += [(solver, pending) for pending in solver.workflows[dataset.name]]
+            self._plugins.notify("mcpflow_tools_planned", count=sum(len(pending.tools) for _, pending in work))
+            await self._all(self._workflow(solver, pending) for solver, pending in work)
 
-    async def _workflow(self, contender: Contender, sheet: Sheet) -> None:
-        await self._all(self._tool(contender, sheet, name) for name in sheet.tools)
-        if len(sheet.results) < len(sheet.tools):
+    async def _workflow(self, solver: Solver, pending: PendingWorkflow) -> None:
+        await self._all(self._tool(solver, pending, name) for name in pending.tools)
+        if len(pending.results) < len(pending.tools):
             return
         try:
-            verdict = self._pool.submit(Judge.judge_workflow, sheet.project, sheet.finished_tools())
-            sheet.verdict = contender.redactor.value(await asyncio.wrap_future(verdict))
+            verdict = self._pool.submit(Judge.judge_workflow, pending.project, pending.finished_tools())
+            pending.verdict = solver.redactor.value(await asyncio.wrap_future(verdict))
         except Exception as problem:
-            error = StageResult(Status.ERROR, our_trouble(problem))
-            sheet.verdict = WorkflowVerdict(dict.fromkeys(self._workflow_stages, error), {})
-        result = sheet.result(self._workflow_stages)
-        self._plugins.notify("mcpflow_workflow_finished", dataset=sheet.project.dataset, result=result)
+            error = StageResult(Status.ERROR, internal_error_message(problem))
+            pending.verdict = WorkflowVerdict(dict.fromkeys(self._workflow_stages, error), {})
+        result = pending.result(self._workflow_stages)
+        self._plugins.notify("mcpflow_workflow_finished", dataset=pending.project.dataset, result=result)
 
-    async def _tool(self, contender: Contender, sheet: Sheet, name: str) -> None:
+    async def _tool(self, solver: Solver, pending: PendingWorkflow, name: str) -> None:
         async def judge(reply: str, truncated: bool) -> ToolResult:
             try:
-                verdict = self._pool.submit(Judge.judge_tool, sheet.project, name, reply, truncated)
+                verdict = self._pool.submit(Judge.judge_tool, pending.project, name, reply, truncated)
                 return await asyncio.wrap_future(verdict)
             except Exception as problem:
-                return ToolResult(name=name, reply=reply, truncated=truncated, error=our_trouble(problem))
+                return ToolResult(name=name, reply=reply, truncated=truncated, error=internal_error_message(problem))
 
-        if contender.stopped:
+        if solver.stopped:
             return
-        result = contender.redactor.value(await contender.produce(sheet, name, judge))
-        result = sheet.results[name] = evolve(result, sample=sheet.sample)
+        result = solver.redactor.value(await solver.produce(pending, name, judge))
+        result = pending.results[name] = evolve(result, sample=pending.sample)
         logger.info(
-            "%s: %s, sample %d, %s: %s", sheet.project.dataset, name, sheet.sample, contender.model, result.status
+            "%s: %s, sample %d, %s: %s", pending.project.dataset, name, pending.sample, solver.model, result.status
         )
-        self._plugins.notify("mcpflow_tool_finished", dataset=sheet.project.dataset, result=result)
+        self._plugins.notify("mcpflow_tool_finished", dataset=pending.project.dataset, result=result)
         if self._stop_at_failure and result.status is Status.FAILED:
-            contender.stopped = f"{name} failed, and e2e_config.error_handling_strategy is 'stop'."
+            solver.stopped = f"{name} failed, and e2e_config.error_handling_strategy is 'stop'."
 
     async def _all(self, jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
         """Run the jobs, side by side where that is allowed. The first to raise ends the rest."""
@@ -146,27 +151,29 @@ class Experiment:
         except ExceptionGroup as problems:
             raise problems.exceptions[0] from None
 
-    def _run_of(self, contender: Contender) -> Run:
+    def _run_of(self, solver: Solver) -> Run:
         datasets = []
         for dataset in self._datasets:
-            sheets = [sheet for sheet in contender.sheets.get(dataset.name, ()) if sheet.results]
-            errors = tuple(contender.errors.get(dataset.name, ()))
-            if sheets or errors:
-                workflows = tuple(sheet.result(self._workflow_stages) for sheet in sheets)
+            pending_workflows = [pending for pending in solver.workflows.get(dataset.name, ()) if pending.results]
+            errors = tuple(solver.errors.get(dataset.name, ()))
+            if pending_workflows or errors:
+                workflows = tuple(pending.result(self._workflow_stages) for pending in pending_workflows)
                 datasets.append(DatasetResult(name=dataset.name, workflows=workflows, errors=errors))
         return Run(
-            model=contender.model,
-            prompt=contender.prompt_name,
-            samples=1 + max((sheet.sample for sheets in contender.sheets.values() for sheet in sheets), default=0),
+            model=solver.model,
+            prompt=solver.prompt_name,
+            samples=1
+            + max(
+                (pending.sample for pending_workflows in solver.workflows.values() for pending in pending_workflows),
+                default=0,
+            ),
             stages=tuple(stage.name for stage in self._plan.stages),
             skipped_stages=self._plan.skipped,
             datasets=tuple(datasets),
-            stopped=contender.stopped,
-            unanswered=tuple(contender.unanswered),
-            notes=tuple(dict.fromkeys([*contender.notes, *self._plugins.problems])),
-            provenance=evolve(
-                self._provenance, prompt_hash=contender.prompt_hash, settings_sent=contender.settings_sent()
-            ),
+            stopped=solver.stopped,
+            unanswered=tuple(solver.unanswered),
+            notes=tuple(dict.fromkeys([*solver.notes, *self._plugins.problems])),
+            provenance=evolve(self._provenance, prompt_hash=solver.prompt_hash, settings_sent=solver.settings_sent()),
         )
 
 
@@ -181,5 +188,5 @@ async def survey_all(pool: Pool, projects: Sequence[Project]) -> tuple[dict[Proj
         except Exception as problem:
             if isinstance(problem, MCPFlowError) and not isinstance(problem, ExecutionError):
                 raise  # a bad setting, which every other project would meet too
-            errors.append(f"{project.root}: {our_trouble(problem)}")
+            errors.append(f"{project.root}: {internal_error_message(problem)}")
     return surveys, errors

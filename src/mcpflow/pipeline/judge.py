@@ -12,13 +12,10 @@ from typing import Any, Self
 from attrs import evolve, frozen
 
 from mcpflow.config import Config
-from mcpflow.datasets.modules import python_text
 from mcpflow.datasets.records import Project, Tool
-from mcpflow.datasets.splicing import SpliceError, original_source, splice
 from mcpflow.errors import ConfigError, MCPFlowError
 from mcpflow.execution.executor import Executor
 from mcpflow.execution.jobs import WorkerLostError
-from mcpflow.generation.extraction import MAX_REPLY_CHARS, extract_code
 from mcpflow.oracle.baseline import Baseline, Memo, record_baseline
 from mcpflow.pipeline.plan import Plan, PlannedStage, plan_stages
 from mcpflow.pipeline.recorded import are_recorded
@@ -26,6 +23,9 @@ from mcpflow.plugins import Plugins
 from mcpflow.redaction import Placeholders, Redactor
 from mcpflow.results import strict_json
 from mcpflow.results.records import StageResult, Status, ToolResult
+from mcpflow.source.extraction import MAX_REPLY_CHARS, extract_code
+from mcpflow.source.modules import python_text
+from mcpflow.source.splicing import SpliceError, original_source, splice
 from mcpflow.stages.candidate import Candidate, WorkflowCandidate
 
 logger = logging.getLogger("mcpflow")
@@ -172,7 +172,7 @@ def _run(
         if result.status is Status.FAILED and (cause := candidate._baseline.runtime.broken_by_sandbox(_words(result))):
             result = evolve(result, status=Status.ERROR, message=f"{cause} ({result.message})")
     except (Exception, SystemExit, asyncio.CancelledError) as problem:
-        result = StageResult(Status.ERROR, redactor.text(our_trouble(problem, planned.plugin)))
+        result = StageResult(Status.ERROR, redactor.text(internal_error_message(problem, planned.plugin)))
     return evolve(result, seconds=time.perf_counter() - started)
 
 
@@ -189,7 +189,7 @@ async def _awaited(result: Awaitable[Any]) -> Any:
     return await result
 
 
-def our_trouble(problem: BaseException, plugin: str | None = None) -> str:
+def internal_error_message(problem: BaseException, plugin: str | None = None) -> str:
     """The message of an `error` result."""
     logger.debug("Judging failed", exc_info=problem)
     if plugin is not None:

@@ -12,15 +12,15 @@ from mcpflow.datasets.records import Project
 from mcpflow.errors import ConfigError
 from mcpflow.generation.replies import SavedReply, read_replies
 from mcpflow.pipeline.catalog import Dataset, is_named
-from mcpflow.pipeline.contender import Contender, JudgeReply
 from mcpflow.pipeline.judge import Survey
+from mcpflow.pipeline.pending import PendingWorkflow, chosen_tools
 from mcpflow.pipeline.recorded import RECORDED_REPLIES, is_the_example, recorded_replies
-from mcpflow.pipeline.sheet import Sheet, chosen_tools
+from mcpflow.pipeline.solver import JudgeReply, Solver
 from mcpflow.results.records import ToolResult
 from mcpflow.textfiles import did_you_mean
 
 
-class SavedReplies(Contender):
+class SavedReplies(Solver):
     """The lines of one model."""
 
     def __init__(self, path: Path, replies: Sequence[SavedReply], datasets: Sequence[Dataset], config: Config) -> None:
@@ -48,12 +48,12 @@ class SavedReplies(Contender):
             return None
         return [saved.reply for lines in self._lines.values() for saved in lines]
 
-    def lay_out(self, dataset: Dataset, surveys: dict[Project, Survey]) -> list[Sheet]:
+    def lay_out(self, dataset: Dataset, surveys: dict[Project, Survey]) -> list[PendingWorkflow]:
         by_project: dict[Project, list[SavedReply]] = defaultdict(list)
         for reply in self._lines[dataset.name]:
             if home := self._home(reply, dataset, surveys):
                 by_project[home].append(reply)
-        sheets = []
+        workflows = []
         for project in filter(by_project.__contains__, surveys):
             samples = self._number(by_project[project], dataset)
             wanted = self._config.samples or len(samples)
@@ -63,17 +63,19 @@ class SavedReplies(Contender):
                 )
             for sample, replies in enumerate(samples[:wanted]):
                 self._assigned |= {(project, tool, sample): reply for tool, reply in replies.items()}
-                sheets.append(Sheet.blank(project, surveys[project], sample, self._config, replied=replies))
-        answered = {sheet.project for sheet in sheets if sheet.tools}
+                workflows.append(
+                    PendingWorkflow.blank(project, surveys[project], sample, self._config, replied=replies)
+                )
+        answered = {pending.project for pending in workflows if pending.tools}
         self.unanswered += [
             f"{dataset.name}/{project.workflow_id}"
             for project in dataset.projects
             if project not in answered and (project not in surveys or chosen_tools(surveys[project], self._config))
         ]
-        return sheets
+        return workflows
 
-    async def produce(self, sheet: Sheet, tool: str, judge: JudgeReply) -> ToolResult:
-        saved = self._assigned[sheet.project, tool, sheet.sample]
+    async def produce(self, pending: PendingWorkflow, tool: str, judge: JudgeReply) -> ToolResult:
+        saved = self._assigned[pending.project, tool, pending.sample]
         return evolve(await judge(saved.reply, saved.extra.get("truncated") is True), extra=saved.extra)
 
     def _home(self, reply: SavedReply, dataset: Dataset, surveys: dict[Project, Survey]) -> Project | None:
@@ -117,7 +119,7 @@ class SavedReplies(Contender):
 
 
 def replies_by_model(path: Path, datasets: Sequence[Dataset], config: Config) -> list[SavedReplies]:
-    """One contender for each `model` that the file names, and one for the lines that name none."""
+    """One solver for each `model` that the file names, and one for the lines that name none."""
     replies = read_replies(path)
     if not any(_is_for(reply, dataset) for reply in replies for dataset in datasets):
         raise ConfigError(f"{path}: no reply is for a dataset of this run: {_stray(replies[0], datasets)}")
@@ -136,12 +138,12 @@ def replies_of_the_example(datasets: Sequence[Dataset], config: Config) -> Saved
         )
     name = next(dataset.name for dataset in datasets if dataset.projects)
     replies = [evolve(reply, dataset=name) for reply in recorded_replies()]
-    contender = SavedReplies(RECORDED_REPLIES, replies, datasets, config)
-    contender.notes.append(
-        f"No model was asked: these replies were recorded from {contender.model}, and were judged here for real. "
+    solver = SavedReplies(RECORDED_REPLIES, replies, datasets, config)
+    solver.notes.append(
+        f"No model was asked: these replies were recorded from {solver.model}, and were judged here for real. "
         "To go live, set OPENAI_API_KEY and run: mcpflow run --model openai/gpt-4o"
     )
-    return contender
+    return solver
 
 
 def _stray(reply: SavedReply, datasets: Sequence[Dataset]) -> str:

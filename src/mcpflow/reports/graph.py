@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from mcpflow.results.records import Step
+from mcpflow.results.records import WorkflowStep
 
 NODE_WIDTH = 156
 NODE_HEIGHT = 48
@@ -15,7 +15,7 @@ _MARGIN = 24
 
 @frozen
 class Node:
-    step: Step
+    step: WorkflowStep
     x: int
     y: int
     missing: bool
@@ -37,11 +37,11 @@ class Graph:
     height: int
 
 
-def lay_out(steps: Sequence[Step]) -> Graph:
+def lay_out(steps: Sequence[WorkflowStep]) -> Graph:
     """Any steps will do: with cycles, repeated ids, or edges to nowhere."""
     defined = {step.id for step in steps}
     missing = dict.fromkeys(target for step in steps for target in step.next_steps if target not in defined)
-    every = [*steps, *(Step(id=target) for target in missing)]
+    every = [*steps, *(WorkflowStep(id=target) for target in missing)]
     index = {step.id: number for number, step in reversed(list(enumerate(every)))}
     successors = [[index[target] for target in dict.fromkeys(step.next_steps)] for step in every]
 

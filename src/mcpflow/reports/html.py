@@ -11,7 +11,7 @@ from mcpflow.reports.page import render_page
 from mcpflow.results import phrases
 from mcpflow.results.comparison import compare_runs
 from mcpflow.results.metrics import Metrics, Tally, problems
-from mcpflow.results.records import Run, StageResult, Status, Step, WorkflowResult
+from mcpflow.results.records import Run, StageResult, Status, WorkflowResult, WorkflowStep
 from mcpflow.results.report import Report
 from mcpflow.results.rows import reason
 
@@ -70,7 +70,7 @@ class _Flow:
         statuses = [mark.status for marks in (self.marks, *self.tools.values()) for mark in marks]
         return min(map(_WORST_FIRST.index, statuses))
 
-    def step_result(self, step: Step) -> tuple[_Mark | None, Tally]:
+    def step_result(self, step: WorkflowStep) -> tuple[_Mark | None, Tally]:
         marks = [mark for name in step.tools for mark in self.tools.get(name, ())]
         blame = [mark for name in step.tools for mark in self.blamed.get(name, ())]
         return _worst(marks + blame) if marks or blame else None, Tally.of(mark.status for mark in marks)

@@ -110,7 +110,7 @@ class ToolResult:
 
 
 @frozen(kw_only=True)
-class Step:
+class WorkflowStep:
     """A step of `workflow.json`."""
 
     id: str
@@ -131,7 +131,7 @@ class WorkflowResult:
     """The stages whose scope is the workflow."""
     execution_time: float = field(default=0.0, eq=False)
     """Seconds spent validating."""
-    steps: tuple[Step, ...] = ()
+    steps: tuple[WorkflowStep, ...] = ()
     left_out: dict[str, str] = Factory(dict)
     """The tools that were not regenerated, each with the reason. They are never scored."""
     modules: dict[str, str] = Factory(dict)

@@ -18,15 +18,15 @@ from mcpflow.datasets.records import PYPROJECT, RUNNER, SERVER, WORKFLOW
 from mcpflow.errors import ConfigError, DatasetError, StorageError
 from mcpflow.execution.executor import Executor
 from mcpflow.execution.runtime import Runtime
-from mcpflow.execution.session import ServerStartError
 from mcpflow.oracle.dataset_cases import CASES
-from mcpflow.oracle.diagnosis import last_words
+from mcpflow.output import last_error_line
 from mcpflow.scaffold.launching import launchers
 from mcpflow.scaffold.requirements import Requirements, find_requirements
 from mcpflow.scaffold.sources import Sources, expanded, find_sources
 from mcpflow.scaffold.trials import find_calls, starter_cases
 from mcpflow.scaffold.workflow import runner_text, workflow_text
 from mcpflow.textfiles import did_you_mean, write_atomically
+from mcpflow.wire.server import ServerStartError
 
 
 @frozen(kw_only=True)
@@ -140,7 +140,7 @@ def _start(
                     return runtime, [ListedTool.from_wire(entry) for entry in listing]
             failures.append("lists no tools")
         except ServerStartError as problem:
-            failures.append(f"does not start in the sandbox: {problem.reason} ({last_words(problem.stderr)})")
+            failures.append(f"does not start in the sandbox: {problem.reason} ({last_error_line(problem.stderr)})")
     advice = (
         "Name a missing package with --require, a missing file with --include, the server's variable as "
         "SERVER.py:NAME, and the variables that it reads in sandbox.env, with --config."

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from mcpflow.cases.records import ListedTool
-from mcpflow.cases.schema_inputs import inputs_for
-from mcpflow.cases.schemas import SchemaError, violation
+from mcpflow.inputs.from_schema import inputs_for
+from mcpflow.wire.schemas import SchemaError, violation
 
 _MOST_EXAMPLES = 4
 _MOST_FROM_SCHEMA = 6

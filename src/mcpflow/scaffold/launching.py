@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Sequence
 
-from mcpflow.datasets.code import Function
-from mcpflow.datasets.drafts import makes_server
-from mcpflow.datasets.names import names_of, parameters_of
 from mcpflow.scaffold.sources import Sources
+from mcpflow.source.code import Function
+from mcpflow.source.reply import makes_server
+from mcpflow.source.scopes import names_of, parameters_of
 
 _USUAL_NAMES = ("mcp", "server", "app")
 

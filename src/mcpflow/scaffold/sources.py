@@ -11,11 +11,11 @@ from pathlib import Path
 from attrs import frozen
 
 from mcpflow.credentials import is_key_file
-from mcpflow.datasets.code import Code, dotted_name
 from mcpflow.datasets.files import is_left_out, list_contents
-from mcpflow.datasets.modules import Module
 from mcpflow.datasets.records import PYPROJECT
 from mcpflow.errors import ConfigError
+from mcpflow.source.code import Code, dotted_name
+from mcpflow.source.modules import Module
 from mcpflow.textfiles import MAX_FILE_BYTES
 
 _PROJECT_MARKS = (PYPROJECT, "requirements.txt", "setup.py")

@@ -13,12 +13,12 @@ from mcpflow.cases.from_schema import cases_from_schema
 from mcpflow.cases.protocol import Response
 from mcpflow.cases.records import Case, ListedTool
 from mcpflow.cases.sandboxed import ask
-from mcpflow.execution.records import Call
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.session import Session
-from mcpflow.oracle.acceptance import one_line
+from mcpflow.output import one_line
 from mcpflow.plugins import Plugins
 from mcpflow.scaffold.guesses import given_values, guesses
+from mcpflow.wire.call import Call
 
 CASES_PER_TOOL = 5
 _TRIES_PER_TOOL = 20
@@ -33,7 +33,7 @@ class Reference:
 
 
 @frozen
-class Trial:
+class TrialRun:
     tool: str
     arguments: dict[str, Any]
     references: dict[str, Reference]
@@ -42,7 +42,7 @@ class Trial:
 
 @frozen
 class Trials:
-    steps: tuple[Trial, ...]
+    steps: tuple[TrialRun, ...]
     """Calls that succeed in this order on a fresh server."""
     not_reached: dict[str, str]
     """For each other tool, why it is not among them."""
@@ -55,7 +55,7 @@ def find_calls(
 
     With `once`, no tool is called a second time.
     """
-    steps: list[Trial] = []
+    steps: list[TrialRun] = []
     results: list[Any] = []
     reasons: dict[str, str] = {}
     waiting = list(tools)
@@ -118,7 +118,7 @@ async def _passing(session: Session, cases: Sequence[Case]) -> list[Case]:
 
 def _first_success(
     session: Session, tool: ListedTool, given: dict[str, Any], results: Sequence[Any], tries: int
-) -> tuple[Trial | None, Call | None]:
+) -> tuple[TrialRun | None, Call | None]:
     """The first call that succeeds, or else the answer to the first that was tried."""
     references = {name: one for name, one in _references(tool, results) if name not in given}
     known = {name: results[reference.step][reference.key] for name, reference in references.items()}
@@ -131,7 +131,7 @@ def _first_success(
         call = session.call(tool.name, arguments)
         if _worked(call):
             used = {name: one for name, one in references.items() if arguments.get(name) == known[name]}
-            return Trial(tool.name, arguments, used), call
+            return TrialRun(tool.name, arguments, used), call
         if call.lost:
             return None, call
         first = first or call
@@ -161,9 +161,9 @@ def _references(tool: ListedTool, results: Sequence[Any]) -> Iterator[tuple[str,
                 yield name, Reference(*holders[0])
 
 
-def _repeatable(runtime: Runtime, steps: Sequence[Trial], reasons: dict[str, str]) -> tuple[Trial, ...]:
+def _repeatable(runtime: Runtime, steps: Sequence[TrialRun], reasons: dict[str, str]) -> tuple[TrialRun, ...]:
     """The steps that also work without the failed tries that came between them."""
-    kept: list[Trial] = []
+    kept: list[TrialRun] = []
     results: dict[int, tuple[int, Any]] = {}
     with runtime.workspace() as workspace, workspace.session() as session:
         for number, step in enumerate(steps):

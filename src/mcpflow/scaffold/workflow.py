@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from mcpflow.cases.records import ListedTool
-from mcpflow.scaffold.trials import Trial
+from mcpflow.scaffold.trials import TrialRun
 
 # The official SDK's client is there for every server: FastMCP depends on it.
 _RUNNER = '''\
@@ -49,7 +49,7 @@ if __name__ == "__main__":
 '''
 
 
-def runner_text(steps: Sequence[Trial]) -> str:
+def runner_text(steps: Sequence[TrialRun]) -> str:
     used = {reference.step for step in steps for reference in step.references.values()}
     lines = []
     for number, step in enumerate(steps):
@@ -61,7 +61,7 @@ def runner_text(steps: Sequence[Trial]) -> str:
     return _RUNNER.format(calls="\n".join(lines) or "    pass")
 
 
-def workflow_text(name: str, steps: Sequence[Trial], tools: Sequence[ListedTool]) -> str:
+def workflow_text(name: str, steps: Sequence[TrialRun], tools: Sequence[ListedTool]) -> str:
     summaries = {tool.name: tool.description.strip().partition("\n")[0] for tool in tools}
     entries = [
         {

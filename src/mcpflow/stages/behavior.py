@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from mcpflow.execution.session import ServerStartError
+from mcpflow.differential.tokens import amount, tokens
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.differential import Trial, try_out
+from mcpflow.oracle.checking import Trial, check_candidate
 from mcpflow.oracle.expectations import expectations_of, rules_of
-from mcpflow.oracle.guest.trees import is_number
 from mcpflow.oracle.judging import Finding
 from mcpflow.oracle.overrides import overrides_of
-from mcpflow.oracle.steps import show_call, show_value
-from mcpflow.oracle.tokens import amount, tokens
+from mcpflow.portable.values import is_number
 from mcpflow.results.records import StageResult, Status
 from mcpflow.stages.candidate import Candidate
 from mcpflow.stages.individual import no_evidence, not_started, trace
+from mcpflow.wire.call import show_call, show_value
+from mcpflow.wire.server import ServerStartError
 
 _MAX_DETAIL_CHARS = 4000
 
@@ -32,7 +32,7 @@ class Behavior:
         if all(expected.failure for _, expected in calls):
             return no_evidence(tool.name, expectations)
         try:
-            trial = try_out(baseline, tool, candidate._changes)
+            trial = check_candidate(baseline, tool, candidate._changes)
         except ServerStartError as problem:
             return not_started(problem)
         if trial.finding is None:

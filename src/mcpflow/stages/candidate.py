@@ -11,12 +11,12 @@ from attrs import field, frozen
 
 from mcpflow.config import Config
 from mcpflow.datasets.records import Tool
-from mcpflow.datasets.splicing import splice
 from mcpflow.execution.session import Session
-from mcpflow.oracle.acceptance import why_failed
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.results.records import ToolResult
+from mcpflow.source.splicing import splice
 from mcpflow.stages.standby import Standby
+from mcpflow.wire.call import why_failed
 
 
 @frozen(kw_only=True)

@@ -9,10 +9,11 @@ from typing import Any
 
 from attrs import evolve
 
-from mcpflow.execution.records import Call, Outcome
+from mcpflow.execution.records import Outcome
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.guest.trees import with_texts
 from mcpflow.oracle.replay import replay_of
+from mcpflow.portable.values import with_texts
+from mcpflow.wire.call import Call
 
 
 def shares_the_runner(baseline: Baseline, changes: Mapping[str, bytes]) -> bool:

@@ -8,7 +8,7 @@ from mcpflow.execution.session import Session
 from mcpflow.execution.workspace import Workspace
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.playing import NO_FILES, Play, Setting, play, usual_conditions
-from mcpflow.oracle.steps import Step
+from mcpflow.wire.steps import Step
 
 
 class Standby:

@@ -1,8 +1,8 @@
 """The `syntax` stage: the reply holds code, and the project's Python compiles it."""
 
-from mcpflow.datasets.splicing import standalone
-from mcpflow.generation.extraction import MAX_REPLY_CHARS
 from mcpflow.results.records import StageResult, Status
+from mcpflow.source.extraction import MAX_REPLY_CHARS
+from mcpflow.source.splicing import standalone
 from mcpflow.stages.candidate import Candidate
 
 

@@ -8,9 +8,8 @@ from attrs import frozen
 
 from mcpflow.errors import DatasetError
 from mcpflow.execution.records import Outcome
-from mcpflow.oracle.acceptance import one_line
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.diagnosis import last_words
+from mcpflow.output import last_error_line, one_line
 from mcpflow.results.records import StageResult, Status
 from mcpflow.stages.candidate import Candidate
 
@@ -64,7 +63,7 @@ def _passing_with_original(baseline: Baseline) -> list[str]:
     # Twice, so that a test whose name or result changes from run to run is not held against a candidate.
     first, second = _run_tests(baseline, {}), _run_tests(baseline, {})
     if not first.finished and not first.passed:
-        cause = first.outcome.stopped or last_words(first.outcome.stderr)
+        cause = first.outcome.stopped or last_error_line(first.outcome.stderr)
         raise DatasetError(
             f"{baseline.project.root / 'tests'} cannot be run with the original tools ({cause}). "
             "Make `pytest tests` work, or leave `unit` out of the stages."

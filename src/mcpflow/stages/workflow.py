@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from mcpflow.execution.records import Call, Outcome
-from mcpflow.execution.session import ServerStartError
-from mcpflow.oracle.acceptance import why_failed
+from mcpflow.execution.records import Outcome
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.diagnosis import last_words
+from mcpflow.output import last_error_line
 from mcpflow.results.records import StageResult, Status
 from mcpflow.stages.candidate import WorkflowCandidate
 from mcpflow.stages.relaying import run_relayed, shares_the_runner
+from mcpflow.wire.call import Call, why_failed
+from mcpflow.wire.server import ServerStartError
 
 _ENTRY_STAGES = ("syntax", "registration")
 
@@ -89,7 +89,7 @@ def _fault(baseline: Baseline, outcome: Outcome, listing: list[dict[str, Any]]) 
     if outcome.exit_status is None:
         return [], f"run_workflow.py was stopped: {outcome.stopped}"
     if outcome.exit_status != 0:
-        cause = f" ({words})" if (words := last_words(outcome.stderr)) else ""
+        cause = f" ({words})" if (words := last_error_line(outcome.stderr)) else ""
         return [], f"run_workflow.py exited with status {outcome.exit_status}{cause}"
     reached = {call.tool for call in outcome.calls}
     if missed := [tool for tool in dict.fromkeys(call.tool for call in baseline.outcome.calls) if tool not in reached]:

@@ -1,0 +1,1 @@
+"""Find, from inside a running server, the function behind each of its tools."""

@@ -1,0 +1,120 @@
+"""What can be read off the source of an original tool, and off what the prompt shows of it."""
+
+import ast
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from importlib.util import decode_source
+
+from mcpflow.datasets.records import RUNNER, WORKFLOW, Tool
+from mcpflow.oracle.baseline import Baseline
+from mcpflow.oracle.dataset_cases import CASES
+from mcpflow.oracle.guest.search.mutants import called_name, find_function
+from mcpflow.oracle.playing import project_file
+from mcpflow.source.code import PARSING, Function, parse
+from mcpflow.source.hiding import metadata, visible_text
+from mcpflow.source.modules import python_text
+
+MAX_DATA_BYTES = 2**20
+_DATA = re.compile(r".*\.(json|jsonl|csv|tsv|txt|ya?ml|xml|html|md|sql|db|sqlite3?)")
+
+
+def syntax_tree(source: bytes) -> ast.Module | None:
+    """None for source that only a newer Python can parse."""
+    try:
+        with PARSING:
+            return ast.parse(source, "<code read by mcpflow>")
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def server_sources(baseline: Baseline) -> dict[str, bytes]:
+    """The Python files that the server may run."""
+    paths = [path for path in baseline.project.files if path.endswith(".py") and not path.startswith("tests/")]
+    return {path: project_file(baseline, path) or b"" for path in paths if path != RUNNER}
+
+
+def data_files(baseline: Baseline) -> dict[str, bytes]:
+    """The files that the tools may read, as far as they are small."""
+    project = baseline.project
+    paths = [
+        path
+        for path in project.files
+        if _DATA.fullmatch(path) and path != CASES and not re.match(r"tests/|docs/|logs/|workflow|README", path)
+    ]
+    small = [path for path in paths if (project.root / path).stat().st_size <= MAX_DATA_BYTES]
+    return {path: project_file(baseline, path) or b"" for path in small[:50]}
+
+
+class Original:
+    def __init__(self, baseline: Baseline, tool: Tool) -> None:
+        self.baseline = baseline
+        self.tool = tool
+        self.source = project_file(baseline, tool.source.path) or b""
+        tree = syntax_tree(self.source)
+        self.parsed = tree is not None
+        """False if `module` has its f-strings as lists of their fields, and so cannot be written out again."""
+        readable = None if tree else parse(decode_source(self.source))
+        self.module: ast.Module = tree or (readable.tree if readable else ast.Module([], []))
+        self.function: Function = find_function(self.module, tool.source.function, tool.source.first_line)
+
+    @cached_property
+    def visible(self) -> str:
+        """All that the default prompt shows."""
+        return visible_text(self.baseline.project, self.tool, list(self.baseline.tools.values()))
+
+    @cached_property
+    def documentation(self) -> str:
+        """What is said about this tool in particular."""
+        parameters = self.tool.input_schema.get("properties", {}).values()
+        texts = [
+            ast.get_docstring(self.function) or "",
+            self.tool.description,
+            metadata(self.baseline.project, self.tool),
+            *(str(schema.get("description", "")) for schema in parameters if isinstance(schema, dict)),
+        ]
+        return "\n".join(dict.fromkeys(filter(None, texts)))
+
+    def says(self, pattern: str) -> bool:
+        return bool(re.search(pattern, self.documentation, re.IGNORECASE))
+
+    @cached_property
+    def data(self) -> str:
+        return "\n".join(data.decode(errors="replace") for data in data_files(self.baseline).values())
+
+    @cached_property
+    def code(self) -> str:
+        return "\n".join(map(python_text, server_sources(self.baseline).values()))
+
+    @cached_property
+    def everything(self) -> str:
+        """All text of the project, shown or not."""
+        others = (project_file(self.baseline, path) or b"" for path in (WORKFLOW, RUNNER))
+        return "\n".join([self.data, self.code, *(text.decode(errors="replace") for text in others)])
+
+    def body(self) -> Iterator[ast.AST]:
+        """Every node of the hidden statements."""
+        statements = self.function.body[ast.get_docstring(self.function) is not None :]
+        return (node for statement in statements for node in ast.walk(statement))
+
+    def hands_on_a_set(self) -> bool:
+        """Whether a set seems to be returned as it is, alone or inside a dict."""
+        body = list(self.body())
+        assignments = (node for node in body if isinstance(node, ast.Assign) and _makes_a_set(node.value))
+        names = {ast.unparse(target) for node in assignments for target in node.targets}
+        values = [node.value for node in body if isinstance(node, ast.Return)]
+        values += [value for node in body if isinstance(node, ast.Dict) for value in node.values]
+        return any(_makes_a_set(value) or (isinstance(value, ast.Name) and value.id in names) for value in values)
+
+    @cached_property
+    def reads_structured_results(self) -> bool:
+        runner = project_file(self.baseline, RUNNER) or b""
+        return bool(re.search(rb"\.data\b|structured_?[cC]ontent", runner))
+
+
+def _makes_a_set(node: ast.AST | None) -> bool:
+    return isinstance(node, ast.Set | ast.SetComp) or (isinstance(node, ast.Call) and called_name(node) == "set")
+
+
+def original_of(baseline: Baseline, tool: Tool) -> Original:
+    return baseline.once(("original", tool.name), lambda: Original(baseline, tool))

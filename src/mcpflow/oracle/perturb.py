@@ -1,0 +1,72 @@
+"""A version of the original in which whatever Python leaves open comes out the other way.
+
+Two runs may agree by luck on the order of a small set or of a folder's files, and on a duration that rounds to zero.
+With this version they cannot.
+"""
+
+import ast
+import re
+from typing import Any
+
+from mcpflow.oracle.baseline import Baseline
+from mcpflow.oracle.guest.search.mutants import called_name
+from mcpflow.oracle.original import server_sources, syntax_tree
+
+_CLOCKS = re.compile(r"(time|perf_counter|monotonic|process_time)(_ns)?|now|utcnow")
+_LISTINGS = ("listdir", "iterdir", "glob", "rglob", "iglob")
+_ORDER_KEEPERS = ("list", "tuple", "join", "enumerate", "iter", "zip", "extend", "sorted", "min", "max", "fromkeys")
+_MAY_MATTER = re.compile(rb"set\b|hash\(|time|listdir|iterdir|glob|\{[^:{}\n]+\b(for|,)")
+
+_REVERSED_SET = "(lambda value: list(value)[::-1] if isinstance(value, (set, frozenset)) else value)"
+_REVERSED = "(lambda entries: entries[::-1] if isinstance(entries, list) else reversed(list(entries)))"
+_OTHER_HASH = "(lambda number: number if abs(number) < 2**40 else number // 7 + 1)"
+_LONGER = "(lambda span: span + (61.37 if isinstance(span, (int, float)) else type(span)(seconds=61.37)))"
+
+
+def perturbed_sources(baseline: Baseline) -> dict[str, bytes]:
+    """The changed files, for a workspace."""
+    return baseline.once("unsettled", lambda: _rewritten(server_sources(baseline)))
+
+
+def _rewritten(sources: dict[str, bytes]) -> dict[str, bytes]:
+    changes = {}
+    for path, source in sources.items():
+        if _MAY_MATTER.search(source) and (tree := syntax_tree(source)):
+            changes[path] = ast.unparse(_Perturber(tree).visit(tree)).encode("utf-8", "backslashreplace")
+    return changes
+
+
+def _through(function: str, value: ast.expr) -> ast.expr:
+    return ast.Call(ast.Name(function, ast.Load()), [value], [])  # only ever unparsed, so the name may be any source
+
+
+def _reads_clock(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and bool(_CLOCKS.fullmatch(called_name(node)))
+
+
+class _Perturber(ast.NodeTransformer):
+    def __init__(self, tree: ast.Module) -> None:
+        assignments = (node for node in ast.walk(tree) if isinstance(node, ast.Assign) and _reads_clock(node.value))
+        self._readings = {ast.unparse(target) for node in assignments for target in node.targets}
+
+    def visit_For(self, node: Any) -> Any:
+        self.generic_visit(node)
+        node.iter = _through(_REVERSED_SET, node.iter)
+        return node
+
+    visit_comprehension = visit_For
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        sides = (node.left, node.right) if isinstance(node.op, ast.Sub) else ()
+        timed = sides and all(_reads_clock(side) or ast.unparse(side) in self._readings for side in sides)
+        self.generic_visit(node)
+        return _through(_LONGER, node) if timed else node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        name = called_name(node)
+        if name in _ORDER_KEEPERS and node.args and not isinstance(node.args[0], ast.Starred | ast.Constant):
+            node.args[0] = _through(_REVERSED_SET, node.args[0])
+        if name == "hash" and isinstance(node.func, ast.Name):
+            return _through(_OTHER_HASH, node)
+        return _through(_REVERSED, node) if name in _LISTINGS else node

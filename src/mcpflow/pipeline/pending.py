@@ -1,0 +1,65 @@
+"""One sample of one workflow while it is being filled in. An interrupted run is reported from these."""
+
+from collections.abc import Container, Iterable
+
+from attrs import Factory, define
+
+from mcpflow.config import Config
+from mcpflow.datasets.records import Project
+from mcpflow.pipeline.judge import Survey, WorkflowVerdict
+from mcpflow.results.records import NO_REPLY, StageResult, Status, ToolResult, WorkflowResult
+from mcpflow.selection import is_chosen
+
+
+@define(kw_only=True, eq=False)
+class PendingWorkflow:
+    project: Project
+    survey: Survey
+    sample: int
+    tools: list[str]
+    """The tools to judge, in the server's order."""
+    left_out: dict[str, str]
+    results: dict[str, ToolResult] = Factory(dict)
+    verdict: WorkflowVerdict | None = None
+
+    @classmethod
+    def blank(
+        cls, project: Project, survey: Survey, sample: int, config: Config, replied: Container[str] | None = None
+    ) -> "PendingWorkflow":
+        """For the tools that the settings choose. With `replied`, only for those of them."""
+        chosen = chosen_tools(survey, config)
+        limit = config.e2e_config.max_tool_generation
+        tools = [name for name in chosen[:limit] if replied is None or name in replied]
+        left_out = {name: "not chosen with --tool" for name in survey.tools if name not in chosen}
+        left_out |= {name: NO_REPLY for name in chosen[:limit] if name not in tools}
+        left_out |= dict.fromkeys(chosen[limit:] if limit else (), f"over e2e_config.max_tool_generation ({limit})")
+        return cls(project=project, survey=survey, sample=sample, tools=tools, left_out=left_out | survey.unsupported)
+
+    def finished_tools(self) -> tuple[ToolResult, ...]:
+        return tuple(self.results[name] for name in self.tools if name in self.results)
+
+    def result(self, workflow_stages: Iterable[str]) -> WorkflowResult:
+        unfinished = "the run stopped first"
+        verdict = self.verdict or WorkflowVerdict(
+            dict.fromkeys(workflow_stages, StageResult(Status.SKIPPED, unfinished)), {}
+        )
+        tools = self.finished_tools()
+        stages = [*verdict.stages.values(), *(stage for tool in tools for stage in tool.stages.values())]
+        return WorkflowResult(
+            workflow_id=self.project.workflow_id,
+            workflow_name=self.project.workflow_name,
+            sample=self.sample,
+            tools=tools,
+            stages=verdict.stages,
+            execution_time=sum(stage.seconds for stage in stages),
+            steps=self.project.steps,
+            left_out=self.left_out | {name: unfinished for name in self.tools if name not in self.results},
+            modules=verdict.modules,
+            dataset_hash=self.project.digest,
+            versions=self.survey.versions,
+            protections=self.survey.protections,
+        )
+
+
+def chosen_tools(survey: Survey, config: Config) -> list[str]:
+    return [name for name in survey.tools if config.tools is None or is_chosen(name, config.tools)]

@@ -1,0 +1,256 @@
+"""What `--server` names: an `mcpServers` file, a `server.py`, a URL or a dataset."""
+
+import itertools
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from attrs import Factory, evolve, field, frozen
+
+from mcpflow.credentials import credentials_in, is_secret_name
+from mcpflow.datasets.records import Project
+from mcpflow.errors import ConfigError, DatasetError
+from mcpflow.locations import the_one_of
+from mcpflow.redaction import Redactor, secrets_of
+from mcpflow.textfiles import did_you_mean, read_bytes, read_json
+from mcpflow.variables import expand
+
+ServerSource = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@frozen(kw_only=True)
+class Command:
+    """A server that mcpflow starts, and talks to over stdio."""
+
+    name: str
+    arguments: tuple[str, ...] = field(repr=False)
+    env: dict[str, str] = field(default=Factory(dict), repr=False)
+    cwd: Path | None = None
+
+    def __str__(self) -> str:
+        """The program's name alone: an argument may be a secret that nothing marks as one."""
+        return os.path.basename(self.arguments[0].partition(" ")[0])
+
+
+@frozen(kw_only=True)
+class Endpoint:
+    """A server that is already listening."""
+
+    name: str
+    url: str = field(repr=False)
+    headers: dict[str, str] = field(default=Factory(dict), repr=False)
+    sse: bool = False
+
+    def __str__(self) -> str:
+        """Without the path, in which some services take the key."""
+        parts = urlsplit(self.url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+@frozen(kw_only=True)
+class ProjectTarget:
+    """The server of a dataset. It runs on a copy, in the dataset's environment and the sandbox."""
+
+    name: str
+    project: Project
+
+    def __str__(self) -> str:
+        return str(self.project.root)
+
+
+ServerTarget = Command | Endpoint | ProjectTarget
+
+
+@frozen(kw_only=True)
+class Guidance:
+    """What a user says about the cases to be generated."""
+
+    count: int | None = None
+    values: dict[str, Any] = Factory(dict)
+    """Values for parameters, by `name` or `tool.name`."""
+    rules: tuple[str, ...] = ()
+    fields: dict[str, str] = Factory(dict)
+    """Further fields for the model to fill in, each with what it is to hold."""
+
+    def values_for(self, tool: str) -> dict[str, Any]:
+        own = {key.removeprefix(f"{tool}."): value for key, value in self.values.items() if key.startswith(f"{tool}.")}
+        return self.values | own
+
+
+@frozen(kw_only=True)
+class Target:
+    servers: tuple[ServerTarget, ...]
+    guidance: Guidance = Factory(Guidance)
+    redactor: Redactor = Factory(Redactor)
+
+
+def read_target(source: ServerSource, names: Sequence[str] = ()) -> Target:
+    """The servers that a source names. `names` chooses among several."""
+    if isinstance(source, Mapping):
+        return _from_config(source, "the server configuration", Path(), names)
+    if isinstance(source, str) and source.startswith(("http://", "https://")):
+        return _from_config({"url": source}, "--server", Path(), names)
+    path = Path(source).expanduser()
+    if not os.path.isfile(path) and (os.path.isdir(path) or not path.suffix):
+        datasets = _datasets(path)
+        return Target(servers=tuple(datasets[name] for name in _chosen(datasets, names, str(path))))
+    if path.suffix in (".py", ".js", ".mjs", ".cjs"):
+        return Target(servers=(Command(name=path.stem, arguments=_script_command(path)),))
+    return _from_config(read_json(path), str(path), path.parent, names)
+
+
+def _script_command(path: Path) -> tuple[str, ...]:
+    source, script = read_bytes(path), str(path.absolute())
+    if path.suffix != ".py":
+        return ("node", script)
+    if b"FastMCP(" in source and not re.search(rb"__main__|\.run\w*\(", source):  # it defines a server but starts none
+        return (sys.executable, "-m", "fastmcp.cli", "run", script, "--no-banner")
+    return (sys.executable, script)
+
+
+def _datasets(path: Path) -> dict[str, ProjectTarget]:
+    from mcpflow.datasets.discovery import discover
+    from mcpflow.datasets.project import load_project
+
+    try:
+        folders = discover(path)
+    except DatasetError as problem:
+        raise ConfigError(f"{problem} As a server, give an mcpServers file, a server.py, a URL or a dataset.") from None
+    found = {}
+    for folder in folders:
+        for root in folder.projects:
+            name = folder.name if len(folder.projects) == 1 else f"{folder.name}/{root.name}"
+            found[name] = ProjectTarget(name=name, project=load_project(root, folder.name))
+    return found
+
+
+def _chosen(available: Mapping[str, Any], names: Sequence[str], where: str) -> list[str]:
+    for name in names:
+        if name not in available:
+            raise ConfigError(f"{where}: has no server {name!r}. {did_you_mean(name, available)}")
+    return list(dict.fromkeys(names or available))
+
+
+def _from_config(data: Any, where: str, folder: Path, names: Sequence[str]) -> Target:
+    shape = 'It must read {"mcpServers": {"NAME": {"command": ..., "args": [...]}}}, or give a "url" for HTTP.'
+    if not isinstance(data, Mapping):
+        raise ConfigError(f"{where}: not a server configuration. {shape}")
+    bare = {"server": data} if "command" in data or "url" in data else None
+    entries = data.get("mcpServers", data.get("servers", bare))
+    if not isinstance(entries, Mapping) or not entries:
+        raise ConfigError(f"{where}: names no server under mcpServers. {shape}")
+    servers, secrets = [], []
+    for name in _chosen(entries, names, where):
+        reader = _Entry(entries[name], f"{where}: server {name!r}")
+        if names or entries[name].get("disabled") is not True:
+            servers.append(reader.server(name, folder))
+            secrets += reader.secrets
+    if not servers:
+        raise ConfigError(f"{where}: every server is disabled. Enable one.")
+    guidance = _guidance(data, where)
+    if guidance.count is None and len(servers) == 1:
+        guidance = evolve(guidance, count=_guidance(entries[servers[0].name], where).count)
+    return Target(servers=tuple(servers), guidance=guidance, redactor=Redactor(secrets))
+
+
+def _guidance(data: Mapping[str, Any], where: str) -> Guidance:
+    count = data.get("numTestsPerTool")
+    if isinstance(count, str) and count.strip().isdecimal():
+        count = int(count)
+    if count is not None and (type(count) not in (int, float) or count % 1 != 0 or count < 1):
+        raise ConfigError(f"{where}: numTestsPerTool must be a whole number, at least 1.")
+    values, rules, fields = (data.get(key) for key in ("parameterValues", "generationRules", "caseFields"))
+    if not isinstance(values, Mapping | None):
+        raise ConfigError(f'{where}: parameterValues must be an object such as {{"repo_path": "/tmp/scratch"}}.')
+    if not isinstance(rules, list | None) or not all(isinstance(rule, str) for rule in rules or ()):
+        raise ConfigError(f"{where}: generationRules must be a list of sentences.")
+    if not isinstance(fields, Mapping | None) or not all(isinstance(text, str) for text in (fields or {}).values()):
+        raise ConfigError(f'{where}: caseFields must be an object such as {{"priority": "high or low"}}.')
+    return Guidance(
+        count=count and int(count), values=dict(values or {}), rules=tuple(rules or ()), fields=dict(fields or {})
+    )
+
+
+class _Entry:
+    """Reads one server's entry. No message quotes a value, since any of them may be a secret."""
+
+    def __init__(self, entry: Any, where: str) -> None:
+        if not isinstance(entry, Mapping):
+            raise ConfigError(f'{where}: must be an object with a "command" or a "url".')
+        self._entry = entry
+        self._where = where
+        self.secrets: list[str] = []
+
+    def server(self, name: str, folder: Path) -> Command | Endpoint:
+        command, url = self._entry.get("command"), self._entry.get("url", self._entry.get("serverUrl"))
+        if bool(command) == bool(url):
+            raise ConfigError(f'{self._where}: needs either a "command" or a "url".')
+        return self._endpoint(name, self._text(url, "url")) if url else self._command(name, folder)
+
+    def _endpoint(self, name: str, url: str) -> Endpoint:
+        try:
+            parts = urlsplit(url)
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable:
+            raise ConfigError(f"{self._where}: url must be an address such as http://localhost:8000/mcp.")
+        self.secrets += credentials_in(url)
+        headers = {key: value.strip() for key, value in self._pairs("headers").items()}
+        for key, value in headers.items():
+            if not (key + value).isascii() or not (key + value).isprintable():
+                raise ConfigError(f"{self._where}: headers.{key} must be one line of ASCII text.")
+        kind = self._entry.get("type", self._entry.get("transport"))
+        sse = kind == "sse" or (kind is None and parts.path.rstrip("/").endswith("/sse"))
+        return Endpoint(name=name, url=url, headers=headers, sse=sse)
+
+    def _command(self, name: str, folder: Path) -> Command:
+        listed = self._entry.get("args") or []
+        if not isinstance(listed, list | tuple):
+            raise ConfigError(f'{self._where}: args must be a list, such as ["server.py", "--verbose"].')
+        program = os.path.expanduser(self._text(self._entry["command"], "command"))
+        arguments = (program, *(self._text(item, f"args[{index}]") for index, item in enumerate(listed)))
+        for flag, argument in itertools.pairwise(arguments):
+            self.secrets += credentials_in(argument)
+            if flag.startswith("-") and "=" not in flag and is_secret_name(flag) and not argument.startswith("-"):
+                self.secrets.append(argument)
+        cwd = None
+        if self._entry.get("cwd"):
+            cwd = Path(self._text(self._entry["cwd"], "cwd")).expanduser()
+            cwd = the_one_of([cwd, folder / cwd], f"{self._where}: cwd") or cwd
+            if not os.path.isdir(cwd):
+                raise ConfigError(f"{self._where}: cwd is not a folder. Create it, or remove the setting.")
+        elif self._is_written_from(folder, arguments):
+            cwd = folder  # its paths were written from where the file lies
+        return Command(name=name, arguments=arguments, env=self._pairs("env"), cwd=cwd and cwd.absolute())
+
+    def _is_written_from(self, folder: Path, arguments: Sequence[str]) -> bool:
+        files = [Path(item) for item in arguments if os.path.isfile(folder / item)]
+        return files != [the_one_of([file, folder / file], self._where) for file in files]
+
+    def _pairs(self, key: str) -> dict[str, str]:
+        written = self._entry.get(key) or {}
+        if not isinstance(written, Mapping):
+            raise ConfigError(f'{self._where}: {key} must be an object such as {{"NAME": "value"}}.')
+        pairs = {name: self._text(value, f"{key}.{name}") for name, value in written.items() if value is not None}
+        for name, value in pairs.items():
+            self._keep_secret(name, value)
+        return pairs
+
+    def _text(self, value: Any, key: str) -> str:
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        if isinstance(value, int | float):
+            return json.dumps(value)
+        if not isinstance(value, str) or "\0" in value:
+            raise ConfigError(f"{self._where}: {key} must be text.")
+
+        return expand(value, f"{self._where}: {key}", self._keep_secret)
+
+    def _keep_secret(self, name: str, value: str) -> None:
+        self.secrets += secrets_of(name, value)

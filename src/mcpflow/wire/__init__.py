@@ -1,0 +1,1 @@
+"""What crosses the wire to any MCP server: calls, results and schemas."""

@@ -1,0 +1,114 @@
+"""One tool call: what it returned, whether it worked, and how it reads in a message."""
+
+import json
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from attrs import Factory, frozen
+
+from mcpflow.output import one_line, shortened
+from mcpflow.textfiles import loads
+
+
+@frozen(kw_only=True)
+class Call:
+    """One `tools/call`, as it crossed the wire."""
+
+    tool: str
+    arguments: dict[str, Any] = Factory(dict)
+    result: dict[str, Any] | None = None
+    """`content`, `structuredContent` and `isError`, without `_meta` and `resultType`.
+
+    A JSON-RPC error is given as an `isError` result with its message. None when no answer came.
+    """
+    lost: str = ""
+    """Why no answer came, such as "the server exited with status 3" or "no answer within 30 s"."""
+    seconds: float = 0.0
+
+    @property
+    def is_error(self) -> bool:
+        return self.result is None or bool(self.result.get("isError"))
+
+    @property
+    def text(self) -> str:
+        """The text blocks of the result, joined."""
+        blocks = (self.result or {}).get("content")
+        if not isinstance(blocks, list):
+            return ""
+        return "\n".join(
+            block["text"] for block in blocks if isinstance(block, dict) and isinstance(block.get("text"), str)
+        )
+
+
+def why_failed(call: Call, output_schema: dict[str, Any] | None) -> str:
+    """Why the call failed, or "" if it worked.
+
+    Some servers report success for a result that breaks the tool's own output schema. Clients refuse it.
+    """
+    if call.result is None:
+        return call.lost or "no answer came"
+    if call.is_error:
+        return one_line(call.text) or "it returned an error with no text"
+    if not output_schema:
+        return ""
+    structured = call.result.get("structuredContent")
+    if structured is None:
+        return "it returned nothing, where its return type promises a value"
+    try:
+        breach = next(_validator(json.dumps(output_schema)).iter_errors(structured), None)
+    except Exception as problem:  # the schema is the tool's own, and a client would trip over it too
+        return f"its output schema cannot be used: {one_line(str(problem))}"
+    return f"its result does not fit its return type: {one_line(breach.message)}" if breach else ""
+
+
+@lru_cache(maxsize=256)
+def _validator(schema: str) -> Any:
+    import jsonschema
+    import referencing
+
+    # An empty registry, so that a remote $ref is never fetched.
+    return jsonschema.Draft202012Validator(json.loads(schema), registry=referencing.Registry())
+
+
+def returned_value(call: Call) -> Any:
+    """What the tool returned: its structured result, or else its content, read as JSON where it is JSON."""
+    result = call.result or {}
+    structured = result.get("structuredContent")
+    if isinstance(structured, dict) and list(structured) == ["result"] and json_or_text(call.text) != structured:
+        return structured["result"]
+    if structured is not None:
+        return structured
+    blocks = result.get("content")
+    values = [_block_value(block) for block in blocks] if isinstance(blocks, list) else []
+    return values if len(values) > 1 else next(iter(values), None)
+
+
+def _block_value(block: Any) -> Any:
+    return json_or_text(block["text"]) if isinstance(block, dict) and isinstance(block.get("text"), str) else block
+
+
+def json_or_text(text: str) -> Any:
+    try:
+        return loads(text)
+    except ValueError:
+        return text
+
+
+def show_value(value: Any, limit: int = 120) -> str:
+    return shortened(json.dumps(value, ensure_ascii=False, default=repr), limit)
+
+
+def show_call(tool: str, arguments: Mapping[str, Any]) -> str:
+    """A call as one short line, such as `add(a=1, b=2)`."""
+    shown = ", ".join(f"{one_line(name, 40)}={show_value(value, 100)}" for name, value in arguments.items())
+    return f"{tool}({shortened(shown, 240)})"
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else as_json(value)
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=repr)
