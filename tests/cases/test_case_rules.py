@@ -8,7 +8,6 @@ from support.case_servers import case
 import mcpflow
 from mcpflow.cases.checking import run_case
 from mcpflow.cases.format import parse_cases
-from mcpflow.cases.protocol import Response
 from mcpflow.plugins import Plugins
 from mcpflow.wire.call import Call
 
@@ -54,7 +53,7 @@ def wrapped(value):
 
 def verdict(entry, result, stderr="", plugins=PLUGINS):
     async def call(tool, arguments):
-        return Response(Call(tool=tool, arguments=arguments, result=result), stderr)
+        return Call(tool=tool, arguments=arguments, result=result, stderr=stderr)
 
     return asyncio.run(run_case(parse_cases(entry, "", plugins)[0], call, plugins))
 

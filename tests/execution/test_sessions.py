@@ -10,14 +10,13 @@ from mcpflow.errors import ExecutionError
 from mcpflow.wire.server import Conditions, ServerStartError
 
 SERVER = """
-import atexit, os, random, subprocess, sys, time
+import os, random, subprocess, sys, time
 from pathlib import Path
 
 from fastmcp import Context, FastMCP
 
 mcp = FastMCP("moods", list_page_size=3)
 seen = []
-atexit.register(Path("saved").write_text, "at exit")
 
 
 @mcp.tool
@@ -96,13 +95,14 @@ def test_tools_are_listed_from_all_pages_and_called(session):
 
 
 def test_errors_and_results_are_judged_by_the_wire(session):
-    assert session.call("refuse", {}).is_error
-    assert session.call_stderr.endswith("ValueError: ok\n")
+    refused = session.call("refuse", {})
+    assert refused.is_error
+    assert refused.stderr.endswith("ValueError: ok\n")
     assert session.call("no_such_tool", {}).is_error
     assert session.call("roots", {}).is_error
     assert not session.call("echo", {"text": "0 errors"}).is_error
     assert session.call("agreeable", {}).result["structuredContent"] == {"value": 1}
-    assert not session.call_stderr
+    assert not session.call("echo", {"text": "quiet"}).stderr
     assert 'raise ValueError("ok")' in session.stderr
 
 
@@ -155,9 +155,3 @@ def test_paced_calls_meet_the_same_time_and_random_numbers(runtime):
     assert [number for _, number in runs[0]] == [number for _, number in runs[1]]
     assert runs[0][0][1] != runs[0][1][1]
     assert all(1e9 + 2 <= first[0] < second[0] < 1e9 + 60 and second[0] >= 1e9 + 4 for first, second in runs)
-
-
-def test_finish_lets_the_server_save(runtime):
-    with runtime.workspace() as workspace:
-        workspace.session().finish()
-        assert workspace.changed_files() == {"saved": b"at exit"}

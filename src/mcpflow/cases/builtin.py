@@ -53,7 +53,7 @@ class Equals:
     def check(self, response: Response, value: Any) -> StageResult:
         as_json = parsed(value) if isinstance(value, str) else ABSENT
         wanted = [value] if as_json is ABSENT else [as_json, value]
-        readings = (*response._readings, response.text, parsed(response.text))
+        readings = (*response.readings, response.text, parsed(response.text))
         holds = any(same(one, reading) for one in wanted for reading in readings)
         return _verdict(holds, "the response differs", wanted[0], response.value)
 
@@ -72,7 +72,7 @@ class Schema:
     def check(self, response: Response, value: Any) -> StageResult:
         schema = self._schema(value)
         # Without a type, a schema about objects would hold for any text that came along with the object.
-        readings = response._readings if isinstance(schema, dict) and "type" in schema else (response.value,)
+        readings = response.readings if isinstance(schema, dict) and "type" in schema else (response.value,)
         try:
             problems = [violation(schema, reading) for reading in readings]
         except SchemaError as problem:
@@ -95,7 +95,7 @@ class ContainsKey:
         _need_text(value, "a key, or a dotted path such as items.0.id")
 
     def check(self, response: Response, value: str) -> StageResult:
-        holds = any(at_path(reading, value) is not ABSENT for reading in response._readings)
+        holds = any(at_path(reading, value) is not ABSENT for reading in response.readings)
         return _verdict(holds, f"the response has no key {value!r}", f"an object with {value}", response.value)
 
 

@@ -20,8 +20,7 @@ from mcpflow.wire.schemas import SchemaError, violation
 
 MAX_STORED_CHARS = 4000
 
-Caller = Callable[[str, dict[str, Any]], Awaitable[Call | Response]]
-"""Calls a tool. One that knows what the server logged meanwhile returns `Response(call, stderr)`."""
+Caller = Callable[[str, dict[str, Any]], Awaitable[Call]]
 
 
 async def run_case(
@@ -30,8 +29,7 @@ async def run_case(
     """The verdict on a case. What `call` raises is passed on."""
 
     async def perform(step: CaseStep) -> Response:
-        answer = await call(step.tool, step.input)
-        return answer if isinstance(answer, Response) else Response(answer)
+        return Response(await call(step.tool, step.input))
 
     return await Checker(plugins, judge, redactor or Redactor()).run(case, perform)
 
@@ -94,7 +92,7 @@ class Checker:
         return StepResult(
             tool=response.tool,
             input=self.redactor.value(response.arguments),
-            answer="none" if response._call.result is None else "error" if response.is_error else "success",
+            answer="none" if response.call.result is None else "error" if response.is_error else "success",
             response=clip(self.redactor.text(response.text), MAX_STORED_CHARS),
             findings=findings,
             stderr=self.redactor.text(response.stderr)[-MAX_STORED_CHARS:] if worst(findings) else "",
@@ -125,8 +123,8 @@ class Checker:
         return plain
 
     def _outcome(self, step: CaseStep, response: Response) -> RuleOutcome:
-        if response._call.result is None:
-            lost = response._call.lost or "no answer came"
+        if response.call.result is None:
+            lost = response.call.lost or "no answer came"
             return self.finding("status", Status.FAILED, lost, step.status, "no answer")
         if response.is_error == (step.status == "error"):
             return RuleOutcome(rule="status", status=Status.PASSED)

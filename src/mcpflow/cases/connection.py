@@ -12,7 +12,6 @@ from fastmcp.client.transports import ClientTransport, SSETransport, StreamableH
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import TypeAdapter, ValidationError
 
-from mcpflow.cases.protocol import Response
 from mcpflow.cases.values import one_line
 from mcpflow.errors import ExecutionError
 from mcpflow.redaction import Redactor
@@ -63,7 +62,7 @@ class ClientConnection:
             raise self._unusable("did not list its tools", await self._explain(problem), self._log()) from None
         return [tool.model_dump(by_alias=True, mode="json", exclude_none=True) for tool in tools]
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> Response:
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Call:
         """Never raises for what the tool does. ExecutionError means that the call could not be made."""
         client = await self._connected()
         self._log()
@@ -96,7 +95,7 @@ class ClientConnection:
         stderr = self._log()
         if lost:
             await self.close(patient=False)
-        return Response(Call(tool=tool, arguments=arguments, result=result, lost=lost, seconds=seconds), stderr)
+        return Call(tool=tool, arguments=arguments, result=result, lost=lost, seconds=seconds, stderr=stderr)
 
     async def close(self, *, patient: bool = True) -> None:
         """End the connection, and the server if mcpflow started it. A later call starts another."""

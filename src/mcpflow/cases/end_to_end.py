@@ -110,7 +110,7 @@ class Agent:
         return Message("tool", self._output(response), tool_call_id=wish.id, is_error=response.is_error)
 
     def _output(self, response: Response) -> str:
-        return clip(self.servers.redactor.text(response._call.lost or response.text), MAX_OUTPUT_CHARS) or "(empty)"
+        return clip(self.servers.redactor.text(response.call.lost or response.text), MAX_OUTPUT_CHARS) or "(empty)"
 
     async def _assess(
         self, result: CaseResult, case: Case, step: CaseStep, wanted: ListedTool, query: str, transcript: _Transcript
@@ -131,8 +131,8 @@ class Agent:
             result = evolve(result, steps=(*result.steps, checked))
             findings += checked.findings
         for _, response in transcript.calls:
-            if response._call.lost:
-                findings.insert(0, checker.finding("status", Status.FAILED, f"{response.tool}: {response._call.lost}"))
+            if response.call.lost:
+                findings.insert(0, checker.finding("status", Status.FAILED, f"{response.tool}: {response.call.lost}"))
         conversation = Conversation(
             right_tool=bool(to_tool),
             right_arguments=matching is not None,

@@ -70,7 +70,7 @@ def error_types(response: Response) -> list[str]:
         found.append("ToolError")  # the one exception that FastMCP logs without a traceback, and sends bare
     if re.search(r"\bvalidation errors? for |\bInput validation error", response.text):
         found.append("ValidationError")
-    for reading in response._readings:
+    for reading in response.readings:
         for holder in (reading, reading.get("error")) if isinstance(reading, dict) else ():
             if isinstance(holder, dict):
                 found += [name for key in _TYPE_KEYS if (name := str(holder.get(key) or "")).isidentifier()]

@@ -46,7 +46,7 @@ def _look_up(match: re.Match[str], earlier: Mapping[str, Response]) -> Any:
         return match[0][1:]
     if path is None:
         return earlier[step].value
-    for reading in earlier[step]._readings:
+    for reading in earlier[step].readings:
         if (found := at_path(reading, path)) is not ABSENT:
             return found
     raise MissingValueError(match[0], earlier[step].value)

@@ -4,20 +4,14 @@ import asyncio
 from contextlib import ExitStack
 from typing import Any
 
-from mcpflow.cases.protocol import Response
 from mcpflow.datasets.records import SERVER
 from mcpflow.errors import ExecutionError
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.sandbox import is_contained
 from mcpflow.execution.session import Session
 from mcpflow.servers.targets import ProjectTarget
+from mcpflow.wire.call import Call
 from mcpflow.wire.server import ServerStartError
-
-
-def ask(session: Session, tool: str, arguments: dict[str, Any]) -> Response:
-    """One call, with what the server logged meanwhile."""
-    call = session.call(tool, arguments)
-    return Response(call, session.call_stderr)
 
 
 class DatasetConnection:
@@ -39,9 +33,9 @@ class DatasetConnection:
         except ServerStartError as problem:
             raise self._unusable(problem) from None
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> Response:
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Call:
         try:
-            return await asyncio.to_thread(lambda: ask(self._started(), tool, arguments))
+            return await asyncio.to_thread(lambda: self._started().call(tool, arguments))
         except ServerStartError as problem:
             raise self._unusable(problem) from None
 

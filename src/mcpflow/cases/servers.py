@@ -13,6 +13,7 @@ from mcpflow.errors import ConfigError, ExecutionError
 from mcpflow.redaction import Redactor
 from mcpflow.servers.targets import ProjectTarget, ServerTarget, Target
 from mcpflow.textfiles import did_you_mean
+from mcpflow.wire.call import Call
 from mcpflow.wire.schemas import without_foreign_patterns
 
 
@@ -25,7 +26,7 @@ class Connection(Protocol):
 
     async def list_tools(self) -> list[dict[str, Any]]: ...
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> Response: ...
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Call: ...
 
     async def close(self, *, patient: bool = True) -> None: ...
 
@@ -93,7 +94,8 @@ class Servers:
         )
 
     async def perform(self, step: CaseStep) -> Response:
-        return await self._connections[self.find(step.tool, step.server).server].call(step.tool, step.input)
+        connection = self._connections[self.find(step.tool, step.server).server]
+        return Response(await connection.call(step.tool, step.input))
 
     async def reset(self) -> None:
         """The next call to each server gets a fresh one."""

@@ -16,7 +16,6 @@ from mcpflow.wire.server import ServerStartError
 _HANDSHAKE = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "mcpflow", "version": "1"}}
 _METHOD_NOT_FOUND = {"code": -32601, "message": "Method not found"}
 _MAX_PAGES = 1000
-_EXIT_SECONDS = 2.0
 
 
 class _NoAnswerError(Exception):
@@ -50,11 +49,6 @@ class Session:
         return str(self._stderr)
 
     @property
-    def call_stderr(self) -> str:
-        """What the server wrote to stderr during the latest call."""
-        return str(self._call_stderr)
-
-    @property
     def stray_output(self) -> str:
         """What the server wrote to stdout that was not MCP."""
         return str(self._stray)
@@ -84,21 +78,14 @@ class Session:
             except ServerStartError as problem:
                 return Call(tool=tool, arguments=arguments, lost=f"the server did not start again: {problem.reason}")
             stopwatch, self._call_stderr = Stopwatch(), Transcript()
+            result, lost = None, ""
             try:
-                reply = self._ask("tools/call", {"name": tool, "arguments": arguments}, timeout or self._timeout)
+                request = {"name": tool, "arguments": arguments}
+                result = tool_result(self._ask("tools/call", request, timeout or self._timeout))
             except _NoAnswerError as problem:
-                return Call(tool=tool, arguments=arguments, lost=str(problem), seconds=stopwatch.wall)
-            return Call(tool=tool, arguments=arguments, result=tool_result(reply), seconds=stopwatch.wall)
-
-    def finish(self) -> None:
-        """Let the server shut down as it would after a workflow, and save what it saves then. `close` does not wait."""
-        with self._lock:
-            if self._job:
-                self._job.send(Kind.END_OF_INPUT)
-                try:
-                    self._await_reply(None, _EXIT_SECONDS)
-                except _NoAnswerError:
-                    self._stop()
+                lost = str(problem)
+            stderr = str(self._call_stderr)
+            return Call(tool=tool, arguments=arguments, result=result, lost=lost, seconds=stopwatch.wall, stderr=stderr)
 
     def close(self) -> None:
         with self._lock:
@@ -144,13 +131,13 @@ class Session:
         assert self._job is not None
         self._job.send(Kind.INPUT, json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
 
-    def _await_reply(self, number: int | None, timeout: float) -> Message:
+    def _await_reply(self, number: int, timeout: float) -> Message:
         assert self._job is not None
         stopwatch = Stopwatch()
         while True:
             frame = self._job.receive()
             for message in self._take_output(frame):
-                if is_reply(message) and number is not None and message.get("id") == number:
+                if is_reply(message) and message.get("id") == number:
                     return message
                 if "method" in message and "id" in message:
                     answer = {"result": {}} if message["method"] == "ping" else {"error": _METHOD_NOT_FOUND}

@@ -6,12 +6,12 @@ import random
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import unquote
 
 from attrs import frozen
 
 from mcpflow.inputs.patterns import matching
 from mcpflow.wire.call import as_text
+from mcpflow.wire.schemas import flattened, listed_under
 
 MAX_DEPTH = 6
 MAX_SIZE = 1000
@@ -93,24 +93,8 @@ class Sampler:
         self._random = random.Random(seed)
         self._number = self._random.randint(0, 2) + 1
 
-    def plain(self, schema: Any, depth: int = 0) -> dict[str, Any]:
-        """The schema with its `$ref` and `allOf` merged in, and the first choice of a union that is not null."""
-        if not isinstance(schema, dict) or depth > MAX_DEPTH:
-            return {}
-        choices = [*_listed(schema, "anyOf"), *_listed(schema, "oneOf")]
-        choices = [choice for choice in choices if choice != {"type": "null"}] or choices
-        parts = [self._target(schema.get("$ref")), *_listed(schema, "allOf"), *choices[:1]]
-        own = {key: value for key, value in schema.items() if key not in ("$ref", "allOf", "anyOf", "oneOf")}
-        merged: dict[str, Any] = {}
-        for part in (*(self.plain(part, depth + 1) for part in parts), own):
-            properties = {**merged.get("properties", {}), **part.get("properties", {})}
-            required = [*merged.get("required", []), *_listed(part, "required")]
-            merged |= {**part, "properties": properties, "required": list(dict.fromkeys(required))}
-        if isinstance(merged.get("type"), list):
-            merged["type"] = next((kind for kind in merged["type"] if kind != "null"), "null")
-        if "type" not in merged and merged["properties"]:
-            merged["type"] = "object"
-        return merged
+    def plain(self, schema: Any) -> dict[str, Any]:
+        return flattened(schema, self._root)
 
     def sample(self, part: Any, name: str = "", depth: int = 0) -> Sample:
         schema = self.plain(part)
@@ -118,7 +102,12 @@ class Sampler:
             value = self._known[name]
             is_misread = schema.get("type") == "string" and isinstance(value, int | float)  # as in --value zip=10115
             return Sample(as_text(value) if is_misread else value)
-        given = [*_listed(schema, "examples"), schema.get("default"), schema.get("const"), *_listed(schema, "enum")]
+        given = [
+            *listed_under(schema, "examples"),
+            schema.get("default"),
+            schema.get("const"),
+            *listed_under(schema, "enum"),
+        ]
         for value in given:
             if value is not None:
                 return Sample(value)
@@ -137,17 +126,6 @@ class Sampler:
             case "object":
                 return self._object(schema, depth)
         return Sample("example", Trust.UNTYPED)
-
-    def _target(self, reference: Any) -> Any:
-        if not isinstance(reference, str) or not reference.startswith("#"):
-            return None
-        found: Any = self._root
-        for key in reference.split("/")[1:]:
-            key = unquote(key).replace("~1", "/").replace("~0", "~")
-            if isinstance(found, list):
-                found = {str(index): item for index, item in enumerate(found)}
-            found = found.get(key) if isinstance(found, dict) else None
-        return found
 
     def _string(self, schema: dict[str, Any], name: str) -> Sample:
         last = "".join(words(name)[-1:])
@@ -183,7 +161,7 @@ class Sampler:
 
     def _array(self, schema: dict[str, Any], name: str, depth: int) -> Sample:
         items = schema.get("items")
-        fixed = _listed(schema, "prefixItems") or _listed(schema, "items")
+        fixed = listed_under(schema, "prefixItems") or listed_under(schema, "items")
         wanted = len(fixed) or (2 if depth < 3 else 0)
         count = int(min(max(wanted, schema.get("minItems", 0)), schema.get("maxItems", MAX_SIZE), MAX_SIZE))
         if depth >= MAX_DEPTH:
@@ -192,7 +170,7 @@ class Sampler:
         samples = [self.sample(part, name.removesuffix("s"), depth + 1) for part in parts]
         values = [sample.value for sample in samples]
         if schema.get("uniqueItems") and not fixed:
-            choices = _listed(self.plain(items), "enum")[:count]
+            choices = listed_under(self.plain(items), "enum")[:count]
             values = choices or [f"{v}{n or ''}" if isinstance(v, str) else v for n, v in enumerate(values)]
             values = [value for index, value in enumerate(values) if value not in values[:index]]
         return Sample(values, max((sample.trust for sample in samples), default=Trust.ORDINARY))
@@ -221,8 +199,3 @@ def bounds(schema: dict[str, Any]) -> tuple[float | None, float | None]:
     if whole:
         return (None if least is None else math.ceil(least)), (None if most is None else math.floor(most))
     return least, most
-
-
-def _listed(schema: dict[str, Any], key: str) -> list[Any]:
-    value = schema.get(key)
-    return value if isinstance(value, list) else []

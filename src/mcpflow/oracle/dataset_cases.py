@@ -8,9 +8,7 @@ from attrs import frozen
 
 from mcpflow.cases.checking import run_case
 from mcpflow.cases.format import read_cases
-from mcpflow.cases.protocol import Response
 from mcpflow.cases.records import Case, CaseResult
-from mcpflow.cases.sandboxed import ask
 from mcpflow.errors import ConfigError, DatasetError
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.playing import NO_FILES, Play, Setting, play
@@ -58,11 +56,10 @@ def case_setting(baseline: Baseline) -> Setting:
 def run_cases(baseline: Baseline, run: Play, cases: Sequence[Case]) -> list[CaseResult]:
     """The verdicts, up to the first call that gets no answer. The calls are added to `run.calls`."""
 
-    async def call(tool: str, arguments: dict[str, Any]) -> Response:
+    async def call(tool: str, arguments: dict[str, Any]) -> Call:
         assert run.session is not None
-        response = ask(run.session, tool, arguments)
-        run.calls.append(response._call)
-        return response
+        run.calls.append(run.session.call(tool, arguments))
+        return run.calls[-1]
 
     async def each() -> list[CaseResult]:
         results = []

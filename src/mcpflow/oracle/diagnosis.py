@@ -15,7 +15,7 @@ from mcpflow.execution.traffic import TOO_LARGE
 from mcpflow.oracle.refusals import is_error_result
 from mcpflow.output import last_error_line, one_line
 from mcpflow.source.modules import python_text
-from mcpflow.wire.call import Call, returned_value
+from mcpflow.wire.call import Call
 
 _MISSING_MODULE = re.compile(r"No module named \\?['\"](\w+)")
 _NO_NETWORK = re.compile(
@@ -48,7 +48,7 @@ def why_unusable(outcome: Outcome, runtime: Runtime) -> str:
         if (
             (missing and re.search(rf"^\s*(?:import|from) {missing[1]}\b", sources, re.MULTILINE))
             or (_NO_NETWORK.search(call.text) and not _NO_NETWORK.search(str(call.arguments) + sources))
-            or (_names_a_withheld_key(call, withheld) and (call.is_error or is_error_result(returned_value(call))))
+            or (_names_a_withheld_key(call, withheld) and (call.is_error or is_error_result(call.data)))
         ):
             return f"exited with status 0, but {call.tool} did not work ({one_line(call.text)})"
     if all(call.is_error for call in outcome.calls):

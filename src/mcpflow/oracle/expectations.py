@@ -34,7 +34,6 @@ from mcpflow.oracle.variation import Cause, Rerun, learn
 from mcpflow.oracle.wording import Wording
 from mcpflow.portable.links import Bindings
 from mcpflow.textfiles import write_atomically
-from mcpflow.wire.call import returned_value
 from mcpflow.wire.server import Conditions, ServerStartError
 from mcpflow.wire.steps import Step
 
@@ -196,7 +195,7 @@ def _without_repeating(original: Original, replay: Replay) -> Scenario:
 
     first = [evolve(seen, files=compared(seen.files)) for seen in replay.observations]
     other = [
-        seen if call.is_error else evolve(seen, value=portable(returned_value(call)))
+        seen if call.is_error else evolve(seen, value=portable(call.data))
         for seen, call in zip(first, baseline.outcome.calls, strict=True)
     ]
     # The baseline's files were seen only at its end, so they are compared there, and what varies is free in each call.

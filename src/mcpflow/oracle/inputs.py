@@ -15,6 +15,7 @@ from mcpflow.oracle.replay import Replay
 from mcpflow.oracle.variants import Mutation, Mutator
 from mcpflow.oracle.vocabulary import Vocabulary
 from mcpflow.portable.values import Trail, fingerprint, is_endpoint, leaves, name_of, parts, replaced
+from mcpflow.wire.schemas import flattened
 from mcpflow.wire.steps import Step
 
 MAX_SINGLE_CHANGES = 220
@@ -73,7 +74,7 @@ class Inputs:
         """For a tool that nothing calls: its required parameters, with values that the project uses for them."""
         schema = self._tool.input_schema
         arguments = {
-            name: self._example(_resolved(part, schema), name, schema)
+            name: self._example(flattened(part, schema), name, schema)
             for name, part in schema.get("properties", {}).items()
             if name in schema.get("required", ())
         }
@@ -87,11 +88,11 @@ class Inputs:
         if (known := next(passed, None)) is not None and isinstance(known, list) == (kind == "array"):
             return known
         if kind == "array":
-            item = _resolved(schema.get("items"), root)
+            item = flattened(schema.get("items"), root)
             return [self._example(item, name, root, depth + 1)] if depth < 4 else []
         if kind == "object" and depth < 4:
             fields = schema.get("properties", {}).items()
-            return {key: self._example(_resolved(part, root), key, root, depth + 1) for key, part in fields}
+            return {key: self._example(flattened(part, root), key, root, depth + 1) for key, part in fields}
         blank = _BLANKS.get(kind) if isinstance(kind, str) else None
         if kind == "string" and ("date" in name.lower() or schema.get("format") == "date"):
             blank = "2026-03-16"
@@ -102,7 +103,7 @@ class Inputs:
         arguments = dict(seed.arguments)
         groups: dict[Trail, list[tuple[Trail, Mutation]]] = {}
         for name, written in schema.get("properties", {}).items():
-            part = _resolved(written, schema)
+            part = flattened(written, schema)
             if name not in arguments:
                 default = part.get("default")
                 arguments[name] = self._example(part, name, schema) if default is None else default
@@ -124,7 +125,7 @@ class Inputs:
         """An object with one more of the fields that its schema allows."""
         for key, written in schema.get("properties", {}).items() if isinstance(value, dict) else ():
             if key not in value:
-                part = _resolved(written, root)
+                part = flattened(written, root)
                 example = self._example(part, key, root)
                 others = [
                     mutation.value for mutation in self._mutator.of(example, key, part) if mutation.kind in _USUAL
@@ -212,21 +213,9 @@ def _distinct(steps: Sequence[Step]) -> list[Step]:
     return list(found.values())
 
 
-def _resolved(schema: Any, root: dict[str, Any], depth: int = 0) -> dict[str, Any]:
-    """A schema with its reference followed, and without the alternative of null."""
-    if not isinstance(schema, dict) or depth > 8:
-        return {}
-    if isinstance(reference := schema.get("$ref"), str):
-        inner = root.get("$defs", {}).get(reference.rpartition("/")[2])
-    else:
-        options = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf") or ()
-        inner = next((option for option in options if option != {"type": "null"}), None)
-    return schema if inner is None else _resolved(inner, root, depth + 1) | schema
-
-
 def _schema_at(root: dict[str, Any], trail: Trail) -> dict[str, Any]:
     schema = root
     for key in trail:
         inner = schema.get("properties", {}).get(key, schema.get("additionalProperties"))
-        schema = {} if key is None else _resolved(schema.get("items") if isinstance(key, int) else inner, root)
+        schema = {} if key is None else flattened(schema.get("items") if isinstance(key, int) else inner, root)
     return schema

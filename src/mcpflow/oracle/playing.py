@@ -18,7 +18,7 @@ from mcpflow.execution.workspace import Workspace
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.output import one_line
 from mcpflow.portable.links import Bindings
-from mcpflow.wire.call import Call, returned_value, why_failed
+from mcpflow.wire.call import Call, why_failed
 from mcpflow.wire.server import Conditions
 from mcpflow.wire.steps import Step
 
@@ -126,13 +126,13 @@ class Play:
         portable = self._bindings.portable
         failure = why_failed(call, self._schemas.get(call.tool))
         try:
-            value = None if failure else portable(returned_value(call))
+            value = None if failure else portable(call.data)
         except RecursionError:
             value, failure = None, "its result nests too deeply to be read"
         return Observation(
             arguments=portable(call.arguments),
             value=value,
-            typed=(call.result or {}).get("structuredContent") is not None,
+            typed=call.structured is not None,
             failure=one_line(portable(failure)),
             refused=call.is_error and call.result is not None,
             files=portable(files),

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from mcpflow.portable.values import embedded
+from mcpflow.portable.values import decoded
 
 ERROR_WORDS = "error|fail|invalid|refus|reject|otherwise|not found|unknown|false"
 """What a docstring says when it speaks of errors."""
@@ -14,7 +14,7 @@ _BAD_OPENING = re.compile(r"\s*(❌|\W*(error|failed|failure|invalid)\b)", re.IG
 
 def is_error_result(value: Any) -> bool:
     """Whether a tool says in what it returns that it did not do the job, as with `{"error": ...}`."""
-    value = value if (inner := embedded(value)) is None else inner
+    value = decoded(value)
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
         return bool(value[0].get("error"))
     if isinstance(value, str):

@@ -13,8 +13,7 @@ from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.playing import NO_FILES, USUAL_FILES, Observation, Setting, play
 from mcpflow.oracle.refusals import is_error_result
 from mcpflow.portable.links import Bindings, names_an_id
-from mcpflow.portable.values import embedded, name_of, part_at
-from mcpflow.wire.call import returned_value
+from mcpflow.portable.values import decoded, name_of, part_at
 from mcpflow.wire.server import ServerStartError
 from mcpflow.wire.steps import Step, recorded_steps
 
@@ -41,7 +40,7 @@ def noon_today() -> float:
 def _find(baseline: Baseline) -> Replay:
     steps = recorded_steps(baseline.outcome.calls, baseline.root, "workflow")
     portable = Bindings(baseline.root).portable
-    recorded = [None if call.is_error else portable(returned_value(call)) for call in baseline.outcome.calls]
+    recorded = [None if call.is_error else portable(call.data) for call in baseline.outcome.calls]
     # Outside services check the time of a request.
     for clock in (None,) if baseline.runtime.config.sandbox.network else (noon_today(), None):
         faithful = [
@@ -97,7 +96,7 @@ def _same_course(step: Step, recorded: Any, observation: Observation) -> bool:
 
 
 def _outline(value: Any) -> tuple[bool, bool]:
-    value = value if (inner := embedded(value)) is None else inner
+    value = decoded(value)
     return is_error_result(value), value in (None, [], {})
 
 

@@ -9,7 +9,7 @@ from mcpflow.oracle.playing import Observation
 from mcpflow.oracle.refusals import ERROR_WORDS, is_error_result
 from mcpflow.oracle.variation import Variation, place_of
 from mcpflow.portable.links import ROOT
-from mcpflow.portable.values import embedded
+from mcpflow.portable.values import decoded
 from mcpflow.wire.call import show_value
 
 MAX_LISTED = 20
@@ -66,7 +66,7 @@ def _parts(tool: str, seen: Observation, variation: Variation) -> Iterator[tuple
     waiting += ((f"{place_of(path, variation.codes)}:", "", content) for path, content in seen.files.items())
     while waiting:
         place, key, value = waiting.pop(0)
-        value = value if (inner := embedded(value)) is None else inner
+        value = decoded(value)
         yield place, key, value
         if isinstance(value, dict):
             waiting += ((f"{place}.{place_of(name, variation.codes)}", name, item) for name, item in value.items())

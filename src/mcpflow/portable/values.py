@@ -25,6 +25,11 @@ def embedded(value: Any) -> Any:
         return None
 
 
+def decoded(value: Any) -> Any:
+    """The value, or the object or list that it spells in JSON."""
+    return value if (inner := embedded(value)) is None else inner
+
+
 def parts(value: Any, trail: Trail = ()) -> Iterator[tuple[Trail, Any]]:
     """Every part of a value, outermost first. A string that holds JSON stands for what it holds."""
     if (inner := embedded(value)) is not None:
@@ -43,8 +48,7 @@ def part_at(value: Any, trail: Sequence[Any]) -> Any:
     """The part at the end of a trail, or None if there is none."""
     try:
         for key in trail:
-            inner = embedded(value)
-            value = value if inner is None else inner
+            value = decoded(value)
             if key is not None:
                 value = value[key]
     except (LookupError, TypeError):

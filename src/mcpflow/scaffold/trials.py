@@ -10,9 +10,7 @@ from attrs import evolve, frozen
 
 from mcpflow.cases.checking import run_case
 from mcpflow.cases.from_schema import cases_from_schema
-from mcpflow.cases.protocol import Response
 from mcpflow.cases.records import Case, ListedTool
-from mcpflow.cases.sandboxed import ask
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.session import Session
 from mcpflow.output import one_line
@@ -102,8 +100,8 @@ def value_of(call: Call) -> Any:
 
 
 async def _passing(session: Session, cases: Sequence[Case]) -> list[Case]:
-    async def call(tool: str, arguments: dict[str, Any]) -> Response:
-        return ask(session, tool, arguments)
+    async def call(tool: str, arguments: dict[str, Any]) -> Call:
+        return session.call(tool, arguments)
 
     passing = []
     plugins = Plugins()

@@ -1,7 +1,6 @@
 """What a stage is given to check."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cached_property
@@ -48,15 +47,7 @@ class ToolSession:
         schema = next((tool.get("outputSchema") for tool in self._listing if tool.get("name") == name), None) or {}
         if failure := why_failed(call, schema):
             return CallResult(is_error=True, text=call.text if call.is_error and call.text else failure)
-        data = (call.result or {}).get("structuredContent")
-        if data is None:
-            try:
-                data = json.loads(call.text)
-            except (ValueError, RecursionError):
-                data = call.text
-        elif schema.get("x-fastmcp-wrap-result"):
-            data = data["result"]
-        return CallResult(is_error=False, text=call.text, data=data)
+        return CallResult(is_error=False, text=call.text, data=call.data)
 
 
 @frozen(kw_only=True, eq=False)

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
 from attrs import Factory, frozen
 
 from mcpflow.output import one_line, shortened
 from mcpflow.textfiles import loads
+from mcpflow.wire.schemas import SchemaError, violation
 
 
 @frozen(kw_only=True)
@@ -25,20 +25,48 @@ class Call:
     lost: str = ""
     """Why no answer came, such as "the server exited with status 3" or "no answer within 30 s"."""
     seconds: float = 0.0
+    stderr: str = ""
+    """What the server wrote there during the call, where that is known."""
 
     @property
     def is_error(self) -> bool:
         return self.result is None or bool(self.result.get("isError"))
 
     @property
+    def blocks(self) -> list[Any]:
+        content = (self.result or {}).get("content")
+        return content if isinstance(content, list) else []
+
+    @property
+    def texts(self) -> list[str]:
+        """Of the text blocks and the embedded text resources."""
+        holders = (block.get("resource", block) for block in self.blocks if isinstance(block, dict))
+        return [
+            holder["text"] for holder in holders if isinstance(holder, dict) and isinstance(holder.get("text"), str)
+        ]
+
+    @property
     def text(self) -> str:
-        """The text blocks of the result, joined."""
-        blocks = (self.result or {}).get("content")
-        if not isinstance(blocks, list):
-            return ""
-        return "\n".join(
-            block["text"] for block in blocks if isinstance(block, dict) and isinstance(block.get("text"), str)
-        )
+        return "\n".join(self.texts)
+
+    @property
+    def structured(self) -> Any:
+        return (self.result or {}).get("structuredContent")
+
+    @property
+    def data(self) -> Any:
+        """What the tool returned. Every part of mcpflow reads a result in this one way.
+
+        It is the structured content, else the one block or the list of them, with text read as JSON where it is JSON.
+        """
+        structured = self.structured
+        # FastMCP wraps what is not an object in `{"result": ...}`. The text then shows the bare value.
+        if isinstance(structured, dict) and list(structured) == ["result"] and json_or_text(self.text) != structured:
+            return structured["result"]
+        if structured is not None:
+            return structured
+        values = [_block_value(block) for block in self.blocks]
+        return values if len(values) > 1 else next(iter(values), None)
 
 
 def why_failed(call: Call, output_schema: dict[str, Any] | None) -> str:
@@ -52,36 +80,16 @@ def why_failed(call: Call, output_schema: dict[str, Any] | None) -> str:
         return one_line(call.text) or "it returned an error with no text"
     if not output_schema:
         return ""
-    structured = call.result.get("structuredContent")
-    if structured is None:
+    if call.structured is None:
         return "it returned nothing, where its return type promises a value"
     try:
-        breach = next(_validator(json.dumps(output_schema)).iter_errors(structured), None)
-    except Exception as problem:  # the schema is the tool's own, and a client would trip over it too
+        breach = violation(output_schema, call.structured)
+    except (
+        SchemaError,
+        RecursionError,
+    ) as problem:  # the schema is the tool's own, and a client would trip over it too
         return f"its output schema cannot be used: {one_line(str(problem))}"
-    return f"its result does not fit its return type: {one_line(breach.message)}" if breach else ""
-
-
-@lru_cache(maxsize=256)
-def _validator(schema: str) -> Any:
-    import jsonschema
-    import referencing
-
-    # An empty registry, so that a remote $ref is never fetched.
-    return jsonschema.Draft202012Validator(json.loads(schema), registry=referencing.Registry())
-
-
-def returned_value(call: Call) -> Any:
-    """What the tool returned: its structured result, or else its content, read as JSON where it is JSON."""
-    result = call.result or {}
-    structured = result.get("structuredContent")
-    if isinstance(structured, dict) and list(structured) == ["result"] and json_or_text(call.text) != structured:
-        return structured["result"]
-    if structured is not None:
-        return structured
-    blocks = result.get("content")
-    values = [_block_value(block) for block in blocks] if isinstance(blocks, list) else []
-    return values if len(values) > 1 else next(iter(values), None)
+    return f"its result does not fit its return type: {one_line(breach)}" if breach else ""
 
 
 def _block_value(block: Any) -> Any:

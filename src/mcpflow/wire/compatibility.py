@@ -7,9 +7,10 @@ say more: whether that refuses an input which the original served is for the sta
 from collections.abc import Iterator
 from typing import Any
 
+from mcpflow.wire.schemas import MAX_DEPTH, target_of
+
 Schema = dict[str, Any]
 
-_MAX_DEPTH = 8  # models can refer to themselves
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
 
 
@@ -40,7 +41,7 @@ class _Comparison:
                 yield f"`{prefix}{name}` is required, but is optional in the original"
 
     def _value(self, old: object, new: object, path: str, depth: int) -> Iterator[str]:
-        if depth > _MAX_DEPTH:
+        if depth > MAX_DEPTH:
             return
         offered = _forms(new, self._new_root)
         for form in _forms(old, self._old_root):
@@ -64,13 +65,10 @@ class _Comparison:
 
 def _forms(schema: object, root: Schema, depth: int = 0) -> list[Schema]:
     """The schema's alternatives, each with at most one type and one value. `{}` accepts anything."""
-    if not isinstance(schema, dict) or depth > _MAX_DEPTH:
+    if not isinstance(schema, dict) or depth > MAX_DEPTH:
         return [{}]
     if "$ref" in schema:
-        target: Any = root
-        for part in str(schema["$ref"]).split("/")[1:]:
-            target = target.get(part) if isinstance(target, dict) else None
-        return _forms(target, root, depth + 1)
+        return _forms(target_of(schema["$ref"], root), root, depth + 1)
     if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
         return [form for option in options for form in _forms(option, root, depth + 1)]
     if "enum" in schema or "const" in schema:

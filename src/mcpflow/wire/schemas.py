@@ -1,4 +1,4 @@
-"""Check values against JSON Schemas, without ever fetching a `$ref`."""
+"""Check values against JSON Schemas and read them, without ever fetching a `$ref`."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
+
+MAX_DEPTH = 8  # models can refer to themselves
 
 # These keywords hold data, in which a key named $ref means nothing.
 _DATA = ("const", "default", "enum", "examples")
@@ -38,6 +40,48 @@ def violation(schema: Any, value: Any) -> str:
     return "" if error is None else _located(error)
 
 
+def target_of(reference: Any, root: Any) -> Any:
+    """The part of `root` that a `$ref` names, or None."""
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    registry: Registry[Any] = Registry()  # an empty registry has no way to retrieve anything
+    try:
+        return registry.resolver_with_root(DRAFT202012.create_resource(root)).lookup(reference).contents
+    except (Unresolvable, ValueError, TypeError, AttributeError):
+        return None
+
+
+def flattened(schema: Any, root: Any, depth: int = 0) -> dict[str, Any]:
+    """The schema with its `$ref` and `allOf` merged in, and the first choice of a union that is not null."""
+    if not isinstance(schema, dict) or depth > MAX_DEPTH:
+        return {}
+    choices = [*listed_under(schema, "anyOf"), *listed_under(schema, "oneOf")]
+    choices = [choice for choice in choices if choice != {"type": "null"}] or choices
+    parts = [
+        target_of(schema["$ref"], root) if "$ref" in schema else None,
+        *listed_under(schema, "allOf"),
+        *choices[:1],
+    ]
+    own = {key: value for key, value in schema.items() if key not in ("$ref", "allOf", "anyOf", "oneOf")}
+    merged: dict[str, Any] = {}
+    for part in (*(flattened(part, root, depth + 1) for part in parts), own):
+        properties = {**merged.get("properties", {}), **part.get("properties", {})}
+        required = [*merged.get("required", []), *listed_under(part, "required")]
+        merged |= {**part, "properties": properties, "required": list(dict.fromkeys(required))}
+    if isinstance(merged.get("type"), list):
+        merged["type"] = next((kind for kind in merged["type"] if kind != "null"), "null")
+    if "type" not in merged and merged["properties"]:
+        merged["type"] = "object"
+    return merged
+
+
+def listed_under(schema: dict[str, Any], key: str) -> list[Any]:
+    value = schema.get(key)
+    return value if isinstance(value, list) else []
+
+
 def without_foreign_patterns(schema: Any) -> Any:
     """A server's schema without the patterns, such as `\\p{L}`, that its language has and Python lacks."""
     if isinstance(schema, list):
@@ -63,8 +107,6 @@ def _compiles(pattern: str) -> bool:
 def _validator(text: str) -> Validator:
     import jsonschema
     from referencing import Registry
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
 
     schema = json.loads(text)
     if not isinstance(schema, dict | bool):
@@ -78,16 +120,12 @@ def _validator(text: str) -> Validator:
     kind: Any = next((kind for kind, problem in problems.items() if not problem), None)
     if kind is None:
         raise SchemaError(next(iter(problems.values())))
-    registry: Registry[Any] = Registry()  # an empty registry has no way to retrieve anything
-    resolver = registry.resolver_with_root(DRAFT202012.create_resource(schema))
     for reference in _references(schema):
-        try:
-            resolver.lookup(reference)
-        except (Unresolvable, ValueError):
+        if target_of(reference, schema) is None:
             raise SchemaError(
                 f"the $ref {reference!r} is not inside the schema, and is never fetched; put its target under $defs"
-            ) from None
-    validator: Validator = kind(schema, registry=registry)
+            )
+    validator: Validator = kind(schema, registry=Registry())
     return validator
 
 

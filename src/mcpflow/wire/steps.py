@@ -6,7 +6,7 @@ from typing import Any, Literal
 from attrs import Factory, frozen
 
 from mcpflow.portable.links import Bindings, find_links
-from mcpflow.wire.call import Call, returned_value
+from mcpflow.wire.call import Call
 
 Origin = Literal["workflow", "case", "generated", "follow-up"]
 
@@ -39,7 +39,7 @@ class Step:
 def recorded_steps(calls: Sequence[Call], root: str, origin: Origin) -> tuple[Step, ...]:
     """Steps that repeat the calls of a run in the folder `root`."""
     portable = Bindings(root).portable
-    pairs = [(portable(call.arguments), None if call.is_error else portable(returned_value(call))) for call in calls]
+    pairs = [(portable(call.arguments), None if call.is_error else portable(call.data)) for call in calls]
     return tuple(
         Step(tool=call.tool, arguments=arguments, gives=tuple(links), origin=origin, raised=call.is_error)
         for call, (arguments, _), links in zip(calls, pairs, find_links(pairs), strict=True)

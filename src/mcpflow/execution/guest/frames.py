@@ -11,7 +11,6 @@ class Kind(enum.IntEnum):
     # To the keeper. Closing the channel ends the job.
     JOB = enum.auto()
     INPUT = enum.auto()
-    END_OF_INPUT = enum.auto()
 
     # From the keeper.
     STARTED = enum.auto()

@@ -126,11 +126,8 @@ class _Keeper:
 
     def _obey(self, frames: list[Frame]) -> None:
         for frame in frames:
-            if frame.kind is Kind.INPUT:
-                self._output = 0
-                self._input.write(frame.data)
-            else:
-                self._input.end()
+            self._output = 0
+            self._input.write(frame.data)
 
     def _copy(self, source: int, kind: Kind, server: int = 0, onward: Outlet | None = None) -> None:
         """Report what is written to `source`, and pass it on."""
