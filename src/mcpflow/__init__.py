@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from mcpflow.providers.protocol import Provider, Reply, Request
     from mcpflow.results.report import Report
     from mcpflow.results.storage import load
-    from mcpflow.stages.candidate import Candidate, WorkflowCandidate
-    from mcpflow.stages.protocol import Stage
+    from mcpflow.toolkit.candidate import Candidate, WorkflowCandidate
+    from mcpflow.toolkit.stage import Stage
 
 __all__ = [
     "Candidate",
@@ -36,14 +36,14 @@ __all__ = [
 ]
 
 _ON_DEMAND = {
-    "Candidate": "stages.candidate",
+    "Candidate": "toolkit.candidate",
     "Provider": "providers.protocol",
     "Reply": "providers.protocol",
     "Report": "results.report",
     "Request": "providers.protocol",
     "Rule": "cases.protocol",
-    "Stage": "stages.protocol",
-    "WorkflowCandidate": "stages.candidate",
+    "Stage": "toolkit.stage",
+    "WorkflowCandidate": "toolkit.candidate",
     "load": "results.storage",
 }
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from mcpflow.providers.protocol import Provider
     from mcpflow.results.records import ToolResult, WorkflowResult
     from mcpflow.results.report import Report
-    from mcpflow.stages.protocol import Stage
+    from mcpflow.toolkit.stage import Stage
 
 hookspec = pluggy.HookspecMarker("mcpflow")
 hookimpl = pluggy.HookimplMarker("mcpflow")

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.originals import differences, observed, rules_for
 
+from mcpflow.differential.compare import Scenario, findings
 from mcpflow.differential.decode import read_content
+from mcpflow.differential.learn import Rerun, learn
+from mcpflow.differential.play import Setting
 from mcpflow.differential.totals import contradiction, totals
 from mcpflow.errors import DatasetError
-from mcpflow.oracle.judging import Scenario, findings
-from mcpflow.oracle.playing import Setting
-from mcpflow.oracle.variation import Rerun, learn
 from mcpflow.wire.steps import Step
 
 pytestmark = pytest.mark.portable

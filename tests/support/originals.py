@@ -4,12 +4,12 @@ import ast
 
 from mcpflow.datasets.project import load_project
 from mcpflow.datasets.records import SERVER, Source, Tool
+from mcpflow.differential.compare import Scenario, findings
+from mcpflow.differential.learn import Rerun, learn
+from mcpflow.differential.play import Observation, Setting
 from mcpflow.execution.records import Outcome
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.expectations import rules_of
-from mcpflow.oracle.judging import Scenario, findings
-from mcpflow.oracle.playing import Observation, Setting
-from mcpflow.oracle.variation import Rerun, learn
 from mcpflow.wire.steps import Step
 from support.projects import write_project
 

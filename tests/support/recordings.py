@@ -19,13 +19,13 @@ from cattrs.preconf.json import make_converter
 from mcpflow.config import Config, E2EConfig
 from mcpflow.datasets.project import load_project
 from mcpflow.datasets.records import Tool
+from mcpflow.differential.compare import Scenario, findings
+from mcpflow.differential.learn import Rerun, learn
+from mcpflow.differential.play import Observation, Setting, play
 from mcpflow.oracle import expectations as preparing
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.judging import Scenario, findings
 from mcpflow.oracle.original import original_of
-from mcpflow.oracle.playing import Observation, Setting, play
 from mcpflow.oracle.selection import ignored_files
-from mcpflow.oracle.variation import Rerun, learn
 from mcpflow.pipeline.judge import Judge
 from mcpflow.source.splicing import original_source, splice
 from mcpflow.wire.steps import Step

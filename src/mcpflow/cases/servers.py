@@ -118,12 +118,12 @@ class Servers:
     async def _connection(self, server: ServerTarget) -> Connection:
         # Imported here, because each kind of server needs libraries that take seconds to load.
         if isinstance(server, ProjectTarget):
-            from mcpflow.cases.sandboxed import DatasetConnection
             from mcpflow.execution.executor import Executor
+            from mcpflow.servers.dataset import DatasetConnection
 
             self._executor = self._executor or Executor(self._config)
             return DatasetConnection(server, await asyncio.to_thread(self._executor.runtime, server.project))
-        from mcpflow.cases.connection import ClientConnection
+        from mcpflow.servers.client import ClientConnection
 
         return ClientConnection(server, self._config.e2e_config.execution_timeout, self.redactor)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from attrs import evolve, frozen
 
 from mcpflow.datasets.records import Tool
+from mcpflow.differential.play import NO_FILES, Play, play
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.checking import check_candidate
 from mcpflow.oracle.dataset_cases import CASES, case_setting, checked_cases, run_cases
@@ -14,7 +15,6 @@ from mcpflow.oracle.expectations import Expectations, expectations_of, rules_of
 from mcpflow.oracle.guest.search.instrumenting import TRACER, Branches
 from mcpflow.oracle.guest.search.mutants import Function, split_mutants
 from mcpflow.oracle.original import Original, original_of
-from mcpflow.oracle.playing import NO_FILES, Play, play
 from mcpflow.oracle.weaknesses import unspecified, varying
 from mcpflow.output import one_line
 from mcpflow.results.records import Status, ToolResult

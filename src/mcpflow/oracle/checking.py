@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from attrs import frozen
 
 from mcpflow.datasets.records import Tool
+from mcpflow.differential.compare import Finding, findings
+from mcpflow.differential.play import play
+from mcpflow.differential.refusals import is_error_result
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.expectations import expectations_of, rules_of
-from mcpflow.oracle.judging import Finding, findings
-from mcpflow.oracle.playing import play
-from mcpflow.oracle.refusals import is_error_result
 from mcpflow.oracle.selection import ignored_files
 from mcpflow.portable.values import fingerprint
 from mcpflow.wire.call import Call

@@ -9,9 +9,9 @@ from attrs import frozen
 from mcpflow.cases.checking import run_case
 from mcpflow.cases.format import read_cases
 from mcpflow.cases.records import Case, CaseResult
+from mcpflow.differential.play import NO_FILES, Play, Setting, play
 from mcpflow.errors import ConfigError, DatasetError
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.playing import NO_FILES, Play, Setting, play
 from mcpflow.oracle.replay import replay_of
 from mcpflow.textfiles import did_you_mean
 from mcpflow.wire.call import Call

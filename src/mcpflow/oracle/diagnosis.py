@@ -9,10 +9,10 @@ import re
 
 from mcpflow.credentials import is_secret_name
 from mcpflow.datasets.records import Project
+from mcpflow.differential.refusals import is_error_result
 from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.traffic import TOO_LARGE
-from mcpflow.oracle.refusals import is_error_result
 from mcpflow.output import last_error_line, one_line
 from mcpflow.source.modules import python_text
 from mcpflow.wire.call import Call

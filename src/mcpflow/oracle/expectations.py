@@ -15,23 +15,23 @@ from cattrs import BaseValidationError
 from cattrs.preconf.json import JsonConverter, make_converter
 
 from mcpflow.datasets.records import Tool
+from mcpflow.differential.compare import Scenario
 from mcpflow.differential.decode import read_content
+from mcpflow.differential.learn import Cause, Rerun, learn
+from mcpflow.differential.play import Observation, Setting, play, usual_conditions
 from mcpflow.differential.tokens import tokens
+from mcpflow.differential.values import Rules
+from mcpflow.differential.wording import Wording
 from mcpflow.errors import DatasetError, StorageError
 from mcpflow.locations import cache_dir
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.comparison import Rules
 from mcpflow.oracle.dataset_cases import CASES
-from mcpflow.oracle.judging import Scenario
 from mcpflow.oracle.literals import Literals
 from mcpflow.oracle.original import Original, original_of
 from mcpflow.oracle.overrides import overrides_of
 from mcpflow.oracle.perturb import perturbed_sources
-from mcpflow.oracle.playing import Observation, Setting, play, usual_conditions
 from mcpflow.oracle.replay import DAY, Replay, noon_today, replay_of
 from mcpflow.oracle.selection import ignored_files, select_scenarios
-from mcpflow.oracle.variation import Cause, Rerun, learn
-from mcpflow.oracle.wording import Wording
 from mcpflow.portable.links import Bindings
 from mcpflow.textfiles import write_atomically
 from mcpflow.wire.server import Conditions, ServerStartError

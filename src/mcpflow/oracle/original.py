@@ -7,10 +7,10 @@ from functools import cached_property
 from importlib.util import decode_source
 
 from mcpflow.datasets.records import RUNNER, WORKFLOW, Tool
+from mcpflow.differential.play import project_file
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.dataset_cases import CASES
 from mcpflow.oracle.guest.search.mutants import called_name, find_function
-from mcpflow.oracle.playing import project_file
 from mcpflow.source.code import PARSING, Function, parse
 from mcpflow.source.hiding import metadata, visible_text
 from mcpflow.source.modules import python_text

@@ -8,10 +8,10 @@ from typing import Any
 from attrs import evolve, frozen
 
 from mcpflow.differential.decode import SCRATCH
+from mcpflow.differential.play import NO_FILES, USUAL_FILES, Observation, Setting, play
+from mcpflow.differential.refusals import is_error_result
 from mcpflow.errors import DatasetError
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.playing import NO_FILES, USUAL_FILES, Observation, Setting, play
-from mcpflow.oracle.refusals import is_error_result
 from mcpflow.portable.links import Bindings, names_an_id
 from mcpflow.portable.values import decoded, name_of, part_at
 from mcpflow.wire.server import ServerStartError

@@ -9,12 +9,12 @@ from typing import Any
 from attrs import asdict, evolve, frozen
 
 from mcpflow.differential.decode import LOGS, SCRATCH
+from mcpflow.differential.play import usual_conditions
 from mcpflow.execution.guest_code import guest_files
+from mcpflow.inputs.pool import Inputs
 from mcpflow.oracle.dataset_cases import cases_of, checked_cases
-from mcpflow.oracle.inputs import Inputs
 from mcpflow.oracle.original import Original
 from mcpflow.oracle.overrides import overrides_of
-from mcpflow.oracle.playing import usual_conditions
 from mcpflow.oracle.replay import Replay, noon_today
 from mcpflow.portable.values import fingerprint
 from mcpflow.wire.steps import Step

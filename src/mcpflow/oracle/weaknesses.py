@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mcpflow.oracle.comparison import Rules
+from mcpflow.differential.learn import Variation, place_of
+from mcpflow.differential.play import Observation
+from mcpflow.differential.refusals import ERROR_WORDS, is_error_result
+from mcpflow.differential.values import Rules
 from mcpflow.oracle.expectations import Expectations
-from mcpflow.oracle.playing import Observation
-from mcpflow.oracle.refusals import ERROR_WORDS, is_error_result
-from mcpflow.oracle.variation import Variation, place_of
 from mcpflow.portable.links import ROOT
 from mcpflow.portable.values import decoded
 from mcpflow.wire.call import show_value

@@ -26,7 +26,7 @@ from mcpflow.results.records import StageResult, Status, ToolResult
 from mcpflow.source.extraction import MAX_REPLY_CHARS, extract_code
 from mcpflow.source.modules import python_text
 from mcpflow.source.splicing import SpliceError, original_source, splice
-from mcpflow.stages.candidate import Candidate, WorkflowCandidate
+from mcpflow.toolkit.candidate import Candidate, WorkflowCandidate
 
 logger = logging.getLogger("mcpflow")
 

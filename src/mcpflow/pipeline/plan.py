@@ -7,8 +7,8 @@ from attrs import frozen
 from mcpflow.config import Config
 from mcpflow.errors import ConfigError
 from mcpflow.plugins import Offer, Plugins
-from mcpflow.stages.protocol import Stage
 from mcpflow.textfiles import did_you_mean
+from mcpflow.toolkit.stage import Stage
 
 _SCOPES = ("tool", "workflow")
 

@@ -2,16 +2,16 @@
 
 from typing import Any
 
+from mcpflow.differential.compare import Finding
 from mcpflow.differential.tokens import amount, tokens
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.checking import Trial, check_candidate
 from mcpflow.oracle.expectations import expectations_of, rules_of
-from mcpflow.oracle.judging import Finding
 from mcpflow.oracle.overrides import overrides_of
 from mcpflow.portable.values import is_number
 from mcpflow.results.records import StageResult, Status
-from mcpflow.stages.candidate import Candidate
 from mcpflow.stages.individual import no_evidence, not_started, trace
+from mcpflow.toolkit.candidate import Candidate
 from mcpflow.wire.call import show_call, show_value
 from mcpflow.wire.server import ServerStartError
 

@@ -3,11 +3,11 @@
 from mcpflow.hookspecs import hookimpl
 from mcpflow.stages.behavior import Behavior
 from mcpflow.stages.individual import Individual
-from mcpflow.stages.protocol import Stage
 from mcpflow.stages.registration import Registration
 from mcpflow.stages.syntax import Syntax
 from mcpflow.stages.unit import Unit
 from mcpflow.stages.workflow import Workflow
+from mcpflow.toolkit.stage import Stage
 
 
 @hookimpl

@@ -6,14 +6,14 @@ from typing import Any
 
 from attrs import asdict, evolve
 
+from mcpflow.differential.play import Observation, Play, Setting
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.dataset_cases import CASES, Batch, case_setting, cases_of, checked_cases, run_cases
 from mcpflow.oracle.expectations import Expectations, expectations_of
-from mcpflow.oracle.playing import Observation, Play, Setting
 from mcpflow.oracle.replay import replay_of
 from mcpflow.output import one_line
 from mcpflow.results.records import StageResult, Status
-from mcpflow.stages.candidate import Candidate
+from mcpflow.toolkit.candidate import Candidate
 from mcpflow.wire.call import Call, show_call, show_value
 from mcpflow.wire.server import ServerStartError
 from mcpflow.wire.steps import Step

@@ -4,7 +4,7 @@ from mcpflow.oracle.dataset_cases import case_setting
 from mcpflow.output import last_error_line
 from mcpflow.results.records import StageResult, Status
 from mcpflow.source.splicing import SpliceError
-from mcpflow.stages.candidate import Candidate
+from mcpflow.toolkit.candidate import Candidate
 from mcpflow.wire.compatibility import breaking_changes
 from mcpflow.wire.server import ServerStartError
 

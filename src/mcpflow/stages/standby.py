@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Self
 
+from mcpflow.differential.play import NO_FILES, Play, Setting, play, usual_conditions
 from mcpflow.execution.session import Session
 from mcpflow.execution.workspace import Workspace
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.playing import NO_FILES, Play, Setting, play, usual_conditions
 from mcpflow.wire.steps import Step
 
 

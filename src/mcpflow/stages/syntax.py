@@ -3,7 +3,7 @@
 from mcpflow.results.records import StageResult, Status
 from mcpflow.source.extraction import MAX_REPLY_CHARS
 from mcpflow.source.splicing import standalone
-from mcpflow.stages.candidate import Candidate
+from mcpflow.toolkit.candidate import Candidate
 
 
 class Syntax:

@@ -11,7 +11,7 @@ from mcpflow.execution.records import Outcome
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.output import last_error_line, one_line
 from mcpflow.results.records import StageResult, Status
-from mcpflow.stages.candidate import Candidate
+from mcpflow.toolkit.candidate import Candidate
 
 _SCRIPT = Path(__file__).parent / "guest" / "run_tests.py"
 

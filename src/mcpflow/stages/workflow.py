@@ -8,8 +8,8 @@ from mcpflow.execution.records import Outcome
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.output import last_error_line
 from mcpflow.results.records import StageResult, Status
-from mcpflow.stages.candidate import WorkflowCandidate
 from mcpflow.stages.relaying import run_relayed, shares_the_runner
+from mcpflow.toolkit.candidate import WorkflowCandidate
 from mcpflow.wire.call import Call, why_failed
 from mcpflow.wire.server import ServerStartError
 

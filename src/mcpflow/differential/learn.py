@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from attrs import Factory, define, frozen
 
+from mcpflow.differential.play import Observation
 from mcpflow.differential.tokens import chunks, is_base64, is_code, is_time_of_day, moment, tokens
-from mcpflow.oracle.playing import Observation
 from mcpflow.portable.values import embedded, fingerprint, is_number, leaves
 
 Cause = Literal["rerun", "chance", "date"]

@@ -10,12 +10,12 @@ from typing import Any
 from attrs import Factory, define, evolve, frozen
 
 from mcpflow.differential.decode import canonical_xml
+from mcpflow.differential.learn import NEARBY, Marks, Variation, place_of, shape_of
 from mcpflow.differential.tokens import amount, chunks, moment, tokens
+from mcpflow.differential.wording import Wording
 from mcpflow.oracle.literals import Literals
 from mcpflow.oracle.original import Original
 from mcpflow.oracle.overrides import Overrides
-from mcpflow.oracle.variation import NEARBY, Marks, Variation, place_of, shape_of
-from mcpflow.oracle.wording import Wording
 from mcpflow.portable.links import ROOT, names_an_id
 from mcpflow.portable.values import embedded, is_number
 from mcpflow.wire.call import show_value

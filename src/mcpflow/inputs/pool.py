@@ -10,10 +10,10 @@ from typing import Any
 from attrs import evolve
 
 from mcpflow.datasets.records import Tool
+from mcpflow.inputs.mutations import Mutation, Mutator
+from mcpflow.inputs.vocabulary import Vocabulary
 from mcpflow.oracle.original import Original
 from mcpflow.oracle.replay import Replay
-from mcpflow.oracle.variants import Mutation, Mutator
-from mcpflow.oracle.vocabulary import Vocabulary
 from mcpflow.portable.values import Trail, fingerprint, is_endpoint, leaves, name_of, parts, replaced
 from mcpflow.wire.schemas import flattened
 from mcpflow.wire.steps import Step

@@ -9,9 +9,9 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from mcpflow.differential.tokens import is_time_of_day, moment
+from mcpflow.inputs.vocabulary import Vocabulary
 from mcpflow.oracle.guest.search.mutants import called_name
 from mcpflow.oracle.original import Original
-from mcpflow.oracle.vocabulary import Vocabulary
 from mcpflow.portable.links import ROOT, names_an_id
 from mcpflow.portable.values import ADDRESS, ENDPOINT, is_number, leads_outside, may_be_respelled
 

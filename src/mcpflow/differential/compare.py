@@ -8,11 +8,11 @@ from typing import Any
 from attrs import evolve, frozen
 
 from mcpflow.differential.decode import read_content
+from mcpflow.differential.learn import Variation, place_of, shape_of
+from mcpflow.differential.play import Observation, Setting, project_file
+from mcpflow.differential.refusals import ERROR_WORDS, is_error_result
 from mcpflow.differential.totals import contradiction, totals
-from mcpflow.oracle.comparison import Comparison, Difference, Rules, Scene, Spot
-from mcpflow.oracle.playing import Observation, Setting, project_file
-from mcpflow.oracle.refusals import ERROR_WORDS, is_error_result
-from mcpflow.oracle.variation import Variation, place_of, shape_of
+from mcpflow.differential.values import Comparison, Difference, Rules, Scene, Spot
 from mcpflow.portable.values import embedded, leaves, name_of
 from mcpflow.wire.call import json_or_text, show_value
 from mcpflow.wire.steps import Step
