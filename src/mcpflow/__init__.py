@@ -10,7 +10,8 @@ from mcpflow.results.records import StageResult, Status, ToolResult
 
 if TYPE_CHECKING:
     from mcpflow.cases.protocol import Rule
-    from mcpflow.providers.protocol import Provider, Reply, Request
+    from mcpflow.oracle.reference import Reference
+    from mcpflow.providers.protocol import Message, Provider, Reply, Request, ToolCall, ToolSpec
     from mcpflow.results.report import Report
     from mcpflow.results.storage import load
     from mcpflow.toolkit.candidate import Candidate, WorkflowCandidate
@@ -20,8 +21,10 @@ __all__ = [
     "Candidate",
     "Evaluator",
     "MCPFlowError",
+    "Message",
     "Provider",
     "ProviderError",
+    "Reference",
     "Reply",
     "Report",
     "Request",
@@ -29,7 +32,9 @@ __all__ = [
     "Stage",
     "StageResult",
     "Status",
+    "ToolCall",
     "ToolResult",
+    "ToolSpec",
     "WorkflowCandidate",
     "hookimpl",
     "load",
@@ -37,10 +42,9 @@ __all__ = [
 
 _ON_DEMAND = {
     "Candidate": "toolkit.candidate",
-    "Provider": "providers.protocol",
-    "Reply": "providers.protocol",
+    **dict.fromkeys(("Message", "Provider", "Reply", "Request", "ToolCall", "ToolSpec"), "providers.protocol"),
+    "Reference": "oracle.reference",
     "Report": "results.report",
-    "Request": "providers.protocol",
     "Rule": "cases.protocol",
     "Stage": "toolkit.stage",
     "WorkflowCandidate": "toolkit.candidate",

@@ -112,7 +112,7 @@ class Evaluator:
             # Once there is a report, the folder holds this run.
             stack.enter_context(on_failure(lambda: None if self.last_report else retire(folder, self._config.replies)))
             datasets = stack.enter_context(self._resources).datasets
-            solvers = await make_solvers(self._config, self._plugins, datasets, stack)
+            solvers = await make_solvers(self._config, self._plan, datasets, stack)
             if folder is not None:
                 check_writable(folder)
             pool = await asyncio.to_thread(self._resources.pool)
@@ -155,7 +155,7 @@ class Evaluator:
         from mcpflow.pipeline.estimate import estimate
 
         with self._resources as resources:
-            return run_sync(estimate(self._config, self._plugins, resources.pool(), resources.datasets))
+            return run_sync(estimate(self._config, self._plan, resources.pool(), resources.datasets))
 
     def _finish(self, report: Report, folder: Path | None) -> Report:
         self.last_report = report

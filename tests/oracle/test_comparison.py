@@ -6,15 +6,12 @@ import sqlite3
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.originals import differences, observed, rules_for
+from support.originals import builder_for, compared, differences, observed
 
-from mcpflow.differential.compare import Scenario, findings
 from mcpflow.differential.decode import read_content
-from mcpflow.differential.learn import Rerun, learn
-from mcpflow.differential.play import Setting
-from mcpflow.differential.totals import contradiction, totals
+from mcpflow.differential.totals import Total, contradiction, totals
 from mcpflow.errors import DatasetError
-from mcpflow.wire.steps import Step
+from mcpflow.oracle.weaknesses import is_underspecified
 
 pytestmark = pytest.mark.portable
 
@@ -36,19 +33,19 @@ VALUES = st.recursive(
 
 
 @pytest.fixture(scope="module")
-def rules(tmp_path_factory):
-    return rules_for(tmp_path_factory.mktemp("report"), SERVER, "report")
+def builder(tmp_path_factory):
+    return builder_for(tmp_path_factory.mktemp("report"), SERVER, "report")
 
 
 @given(VALUES)
-def test_a_value_agrees_with_itself(rules, value):
-    assert differences(rules, [value], copy.deepcopy(value)) == []
+def test_a_value_agrees_with_itself(builder, value):
+    assert differences(builder, [value], copy.deepcopy(value)) == []
 
 
 @given(VALUES, VALUES, VALUES)
-def test_no_values_crash_the_comparison_and_each_run_agrees_with_what_was_learned(rules, first, second, actual):
-    differences(rules, [first, second], actual)
-    assert differences(rules, [first, second], first) == []
+def test_no_values_crash_the_comparison_and_each_run_agrees_with_what_was_learned(builder, first, second, actual):
+    differences(builder, [first, second], actual)
+    assert differences(builder, [first, second], first) == []
 
 
 @pytest.mark.parametrize(
@@ -79,14 +76,18 @@ def test_no_values_crash_the_comparison_and_each_run_agrees_with_what_was_learne
         ("a text from the data", "the text from the data", False),
     ],
 )
-def test_values(rules, expected, actual, agree):
-    assert (differences(rules, [{"v": expected}], {"v": actual}) == []) is agree
+def test_values(builder, expected, actual, agree):
+    assert (differences(builder, [{"v": expected}], {"v": actual}) == []) is agree
 
 
-def test_a_label_that_only_the_body_knows_is_demanded_but_marked(rules):
-    [hidden] = differences(rules, [{"state": "all clear"}], {"state": "fine"})
-    [shown] = differences(rules, [{"level": "high"}], {"level": "low"})
-    assert (hidden.underspecified, shown.underspecified) == (True, False)
+def test_a_label_that_only_the_body_knows_is_demanded_but_marked(builder):
+    def first(expected, actual):
+        [call] = compared(builder, [observed(value=expected)], [], [observed(value=actual)])
+        return call.differences[0], is_underspecified(call, "1234.5", builder.original, builder.literals)
+
+    assert first({"state": "all clear"}, {"state": "fine"})[1]
+    shown, marked = first({"level": "high"}, {"level": "low"})
+    assert not marked
     assert (shown.where, shown.problem) == ("level", 'is "low", expected "high"')
 
 
@@ -101,42 +102,40 @@ def test_a_label_that_only_the_body_knows_is_demanded_but_marked(rules):
         ({"id": "x1", "copy": "x1", "roll": 9, "tags": ["b", "a"], "n": 2}, False),
     ],
 )
-def test_what_varies_between_runs_is_compared_by_form(rules, actual, agree):
+def test_what_varies_between_runs_is_compared_by_form(builder, actual, agree):
     first = {"id": "7f3a9c21", "copy": "7f3a9c21", "roll": 3, "tags": ["a", "b"], "n": 1}
     second = {"id": "d04be117", "copy": "d04be117", "roll": 5, "tags": ["b", "a"], "n": 1}
-    assert (differences(rules, [first, second], actual) == []) is agree
+    assert (differences(builder, [first, second], actual) == []) is agree
 
 
 @pytest.mark.parametrize(("second_id", "agree"), [("B2", True), ("B1", False)])
-def test_two_records_cannot_share_one_id(rules, second_id, agree):
+def test_two_records_cannot_share_one_id(builder, second_id, agree):
     def run(*ids):
         return [observed(arguments={"guest": n}, value={"booking_id": id}) for n, id in enumerate(ids)]
 
-    first = run("7f3a9c21", "5b0e44ad")
-    variation = learn(["report"] * 2, first, [Rerun("rerun", run("d04be117", "c9a1f3e8"))], None, "")
-    scenario = Scenario(steps=(Step(tool="report"),) * 2, expected=tuple(first), variation=variation)
-    assert (list(findings(rules, Setting(), scenario, run("B1", second_id))) == []) is agree
+    calls = compared(builder, run("7f3a9c21", "5b0e44ad"), [run("d04be117", "c9a1f3e8")], run("B1", second_id))
+    assert (calls[1].differences == ()) is agree
 
 
-def test_a_refusal_must_be_a_refusal_and_a_documented_one_keeps_its_form(rules):
+def test_a_refusal_must_be_a_refusal_and_a_documented_one_keeps_its_form(builder):
     raised, exited = observed(failure="no", refused=True), observed(failure="the server exited")
-    assert differences(rules, [raised], observed(failure="other words", refused=True)) == []
-    assert differences(rules, [raised], 0)[0].problem == "gave 0, expected an error"
-    assert differences(rules, [raised], exited)
-    assert differences(rules, [{"error": "no_rows"}], raised)
-    assert differences(rules, [{"error": "no_rows"}], {"error": "empty"})
+    assert differences(builder, [raised], observed(failure="other words", refused=True)) == []
+    assert differences(builder, [raised], 0)[0].problem == "gave 0, expected an error"
+    assert differences(builder, [raised], exited)
+    assert differences(builder, [{"error": "no_rows"}], raised)
+    assert differences(builder, [{"error": "no_rows"}], {"error": "empty"})
 
 
-def test_files_are_compared_by_content(rules):
+def test_files_are_compared_by_content(builder):
     def wrote(path, data):
         return observed(files={path: read_content(path, data)})
 
     table = wrote("out/a.csv", b"sku,n\r\nA,1.0\r\n")
-    assert differences(rules, [table], wrote("out/a.csv", b'"sku","n"\nA,1')) == []
-    assert differences(rules, [table], wrote("out/a.csv", b"sku,n\nA,2"))[0].where == "[1].column 2 in out/a.csv"
-    assert differences(rules, [table], observed())[0].problem == "is missing"
-    assert differences(rules, [observed()], table)[0].problem == "exists, expected no such file"
-    assert differences(rules, [wrote("a.json", b'{"a":1,"b":2}')], wrote("a.json", b'{\n "b": 2, "a": 1}\n')) == []
+    assert differences(builder, [table], wrote("out/a.csv", b'"sku","n"\nA,1')) == []
+    assert differences(builder, [table], wrote("out/a.csv", b"sku,n\nA,2"))[0].where == "[1].column 2 in out/a.csv"
+    assert differences(builder, [table], observed())[0].problem == "is missing"
+    assert differences(builder, [observed()], table)[0].problem == "exists, expected no such file"
+    assert differences(builder, [wrote("a.json", b'{"a":1,"b":2}')], wrote("a.json", b'{\n "b": 2, "a": 1}\n')) == []
 
 
 @pytest.mark.parametrize(
@@ -152,40 +151,40 @@ def test_files_are_compared_by_content(rules):
         ("a.yaml", b"a: [1]", b"a: &loop [*loop]", False),
     ],
 )
-def test_xml_and_yaml_may_be_laid_out_freely(rules, path, expected, actual, agree):
+def test_xml_and_yaml_may_be_laid_out_freely(builder, path, expected, actual, agree):
     wanted, given = (observed(files={path: read_content(path, data)}) for data in (expected, actual))
-    assert (differences(rules, [wanted], given) == []) is agree
+    assert (differences(builder, [wanted], given) == []) is agree
 
 
 @pytest.mark.parametrize(
     ("rows", "order_counts"), [("the rows, cheapest first", True), ("the rows of an order", False)]
 )
 def test_reworded_rows_keep_an_order_that_the_docstring_gives(tmp_path, rows, order_counts):
-    rules = rules_for(tmp_path, SERVER.replace("the rows", rows), "report")
+    builder = builder_for(tmp_path, SERVER.replace("the rows", rows), "report")
     expected = "Report for Ada\n- nut is in stock\n- bolt is in stock"
-    assert differences(rules, [expected], "Ada has\n1. nut\n2. bolt") == []
-    assert differences(rules, [expected], "Ada has nut, bolt") == []
-    assert bool(differences(rules, [expected], "Ada has\n1. bolt\n2. nut")) is order_counts
+    assert differences(builder, [expected], "Ada has\n1. nut\n2. bolt") == []
+    assert differences(builder, [expected], "Ada has nut, bolt") == []
+    assert bool(differences(builder, [expected], "Ada has\n1. bolt\n2. nut")) is order_counts
 
 
 @pytest.mark.parametrize("layout", ["{}", "https://app.example/reset?token={}&v=1"])
-def test_a_random_token_may_have_hyphens_anywhere(rules, layout):
+def test_a_random_token_may_have_hyphens_anywhere(builder, layout):
     spellings = [layout.format(token) for token in ("-Kcm2u2BSDIlHyUQ", "OnIuglJyaAMRNM7-", "f_g2f--Fj6CBxq8I")]
     for first, second, actual in itertools.permutations(spellings):
-        assert differences(rules, [first, second], actual) == []
-    assert differences(rules, spellings[:2], layout.format(""))
+        assert differences(builder, [first, second], actual) == []
+    assert differences(builder, spellings[:2], layout.format(""))
 
 
-def test_random_base64_is_one_value(rules):
+def test_random_base64_is_one_value(builder):
     runs = ["q3Zk8sLm0PaX7wYt2BnVdA==", "Hu7Tn1RcE9oLp4ZsW6yKxg=="]
-    assert differences(rules, runs, "+a/3Zk8sLm0PaX7wYt2B/Q==") == []
-    assert differences(rules, runs, "")
+    assert differences(builder, runs, "+a/3Zk8sLm0PaX7wYt2B/Q==") == []
+    assert differences(builder, runs, "")
 
 
 def test_a_total_of_random_numbers_is_demanded_and_a_chance_match_is_not():
     results = [{"dice": [n, n + 3], "total": 2 * n + 3, "lucky": n if n else 9} for n in range(8)]
     learned = totals("roll", results, {"roll.dice[]", "roll.total", "roll.lucky"})
-    assert learned == [("roll.total", "sum", "roll.dice[]")]
+    assert learned == [Total("roll.total", "sum", "roll.dice[]")]
     assert contradiction("roll", {"dice": [6, 6], "total": 12, "lucky": 1}, learned) is None
     assert contradiction("roll", {"dice": [6, 6], "total": 6, "lucky": 1}, learned) == (learned[0], 6, 12)
     assert totals("roll", results[1:3], {"roll.dice[]", "roll.lucky"}) == []
@@ -215,8 +214,8 @@ def test_a_database_is_read_as_rows_and_a_broken_one_as_bytes():
     ],
 )
 def test_a_dataset_can_override_the_comparison(tmp_path, table, expected, actual, agree):
-    rules = rules_for(tmp_path, SERVER, "report", overrides=table)
-    assert (differences(rules, [expected], actual) == []) is agree
+    builder = builder_for(tmp_path, SERVER, "report", overrides=table)
+    assert (differences(builder, [expected], actual) == []) is agree
 
 
 @pytest.mark.parametrize(
@@ -232,4 +231,4 @@ def test_a_dataset_can_override_the_comparison(tmp_path, table, expected, actual
 )
 def test_a_bad_override_is_refused_with_its_file(tmp_path, table, message):
     with pytest.raises(DatasetError, match=rf"pyproject\.toml.*{message}"):
-        rules_for(tmp_path, SERVER, "report", overrides=table)
+        builder_for(tmp_path, SERVER, "report", overrides=table)

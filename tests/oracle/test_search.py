@@ -5,7 +5,6 @@ from support.projects import write_project
 
 from mcpflow.config import Config
 from mcpflow.datasets.project import load_project
-from mcpflow.oracle.expectations import expectations_of
 from mcpflow.oracle.guest.search.unique_names import UniqueNames
 from mcpflow.pipeline.judge import Judge
 
@@ -42,8 +41,7 @@ def test_a_boundary_that_depends_on_the_state_is_found(tmp_path, requirement, im
     root = write_project(tmp_path, f"{imports}\n{SERVER}", [("withdraw", {"cents": 100})], requirement=requirement)
     project = load_project(root, "till")
     with Judge(Config()) as judge:
-        baseline = judge.baseline(project)
-        assert expectations_of(baseline, baseline.tools["withdraw"]).limit == ""
+        assert judge.reference(project).expectations("withdraw").limit == ""
         right = SERVER[SERVER.index("async def") : SERVER.index("mcp.run")]
         assert judge.judge_tool(project, "withdraw", right).passed
         assert not judge.judge_tool(project, "withdraw", right.replace("cents > ", "cents >= ")).passed

@@ -57,7 +57,8 @@ def test_a_plugin_stage_runs_on_a_worker_that_never_sees_the_key(cluster, projec
         name = "spy"
 
         def check(self, candidate):
-            return mcpflow.StageResult("passed", f"{os.getpid()} {candidate._config.llm_config.api_key}")
+            key = candidate.reference._baseline.config.llm_config.api_key
+            return mcpflow.StageResult("passed", f"{os.getpid()} {key}")
 
         @mcpflow.hookimpl
         def mcpflow_stages(self):

@@ -36,7 +36,10 @@ def python(tmp_path_factory):
 
 def test_plugins_lists_what_is_loaded_and_names_what_is_not(python):
     listing = python("mcpflow", "plugins").stdout
-    assert "extras (mcpflow-extras 0.1.0)\n  stages: no_blocking\n  providers: command\n  rules: matches" in listing
+    assert (
+        "extras (mcpflow-extras 0.1.0)\n  stages: no_blocking, repeatable\n  providers: command\n  rules: matches"
+        in listing
+    )
     assert "stages: syntax, registration, individual, behavior, unit, workflow" in listing
     assert "'a_broken_one' (broken 1.0) did not load: ModuleNotFoundError" in listing
 

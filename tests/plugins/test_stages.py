@@ -1,3 +1,4 @@
+import inspect
 import json
 import types
 
@@ -7,6 +8,7 @@ from support.calculator import RIGHT, WRONG, write_calculator, write_replies
 import mcpflow
 from mcpflow import Evaluator, StageResult, Status
 from mcpflow.reports.console import render_console
+from mcpflow.stages import behavior
 
 
 def plugin(*stages, **hooks):
@@ -108,3 +110,64 @@ def test_events_fire_in_order_and_one_that_raises_is_only_noted(run):
 def test_a_mistake_in_a_plugin_is_refused_at_once(plugins, stages, message):
     with pytest.raises(mcpflow.MCPFlowError, match=message):
         Evaluator(plugins=plugins, stages=stages)
+
+
+def test_a_stage_can_call_the_original_and_read_the_workflows_calls(run):
+    async def check(candidate):
+        differing = []
+        async with candidate.reference.session() as original, candidate.session() as mine:
+            for call in candidate.reference.calls:
+                theirs, ours = [await one.call_tool(call.tool, call.arguments) for one in (original, mine)]
+                assert (theirs.is_error, theirs.data) == (call.is_error, call.data)
+                differing += [call.tool] * (ours.data != call.data)
+        return StageResult("failed" if differing else "passed", f"{candidate.dataset} {set(differing)}")
+
+    lines = [("double", RIGHT["double"]), ("negate", WRONG["negate"])]
+    results = [tool.stages["same"] for tool in run(stage("same", check, after="registration"), lines=lines).tools]
+    assert [(one.status, one.message) for one in results] == [
+        ("passed", "calculator set()"),
+        ("failed", "calculator {'negate'}"),
+    ]
+
+
+def test_a_stage_sees_what_a_call_did_to_the_files(run):
+    async def check(candidate):
+        async with candidate.session() as session:
+            await session.call_tool("double", {"n": 4})
+            effects = [[one.kind, one.key, one.value] for one in await session.effects()]
+            return StageResult("passed", details={"effects": effects, "then": await session.effects()})
+
+    code = "def double(n: int) -> int:\n    open('n.json', 'w').write(f'[{n}]')\n    return 2 * n"
+    (tool,) = run(stage("files", check, after="registration"), lines=[("double", code)]).tools
+    assert tool.stages["files"].details == {"effects": [["file", "n.json", [4]]], "then": []}
+
+
+def test_a_stage_prepares_once_for_a_project_and_only_where_it_applies(run):
+    prepared = []
+
+    async def prepare(reference):
+        prepared.append([tool["name"] for tool in reference.tools])
+
+    here = stage(
+        "here", prepare=prepare, applies=lambda reference: "run_workflow.py" in reference.files, needs="syntax"
+    )
+    absent = [
+        stage(f"no_{scope}", prepare=prepare, applies=lambda reference: False, scope=scope)
+        for scope in ("tool", "workflow")
+    ]
+    (workflow,) = run(here, *absent, lines=RIGHT.items()).workflows
+    assert prepared == [["double", "negate"]]
+    assert ([list(tool.stages) for tool in workflow.tools], workflow.stages) == ([["syntax", "here"]] * 2, {})
+
+
+def test_a_stage_that_cannot_prepare_stops_its_project_and_names_its_plugin(run):
+    with pytest.raises(mcpflow.MCPFlowError, match="'odd' could not prepare: the plugin 'third_party' raised Zero"):
+        run(stage("odd", prepare=lambda reference: 1 / 0))
+
+
+def test_the_source_of_behavior_gives_the_same_verdicts_as_an_outside_plugin(run):
+    outside = types.ModuleType("outside")
+    exec(inspect.getsource(behavior).replace('name = "behavior"', 'name = "copy"'), vars(outside))
+    report = run(outside.Behavior(), stages=["behavior", "copy"], lines=[*RIGHT.items(), *WRONG.items()])
+    assert {tool.stages["copy"].status for tool in report.tools} == {"passed", "failed"}
+    assert [tool.stages["copy"] for tool in report.tools] == [tool.stages["behavior"] for tool in report.tools]

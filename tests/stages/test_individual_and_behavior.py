@@ -8,10 +8,10 @@ from mcpflow import Status
 from mcpflow.config import Config, E2EConfig, SandboxConfig
 from mcpflow.datasets.project import load_project
 from mcpflow.errors import DatasetError
-from mcpflow.oracle import expectations
+from mcpflow.oracle import cache
 from mcpflow.oracle.baseline import record_baseline
-from mcpflow.oracle.checking import check_candidate
-from mcpflow.oracle.replay import DAY, replay_of
+from mcpflow.oracle.reference import Reference
+from mcpflow.oracle.replay import DAY
 from mcpflow.pipeline.judge import Judge
 
 SERVER = '''
@@ -130,7 +130,7 @@ def test_individual_names_what_went_wrong(judge, desk, body, message):
 
 def test_an_id_from_a_sentence_is_passed_on_inside_json(judge, desk):
     right = "def read_note(request: str) -> str:\n    return NOTES[json.loads(request)['id']]"
-    assert not replay_of(judge.baseline(desk)).setting.hosted
+    assert not judge.reference(desk).replay.setup.needs_runner
     assert judge.judge_tool(desk, "read_note", right).passed
     assert not judge.judge_tool(desk, "read_note", right + ".upper()").passed
 
@@ -158,23 +158,23 @@ def test_no_evidence_is_no_pass(judge, desk):
 
 def test_the_cache_is_used_on_another_date_unless_the_date_matters(judge, desk, monkeypatch):
     baseline = judge.baseline(desk)
-    today = {name: expectations.expectations_of(baseline, baseline.tools[name]) for name in ("price", "due")}
+    today = {name: judge.reference(desk).expectations(name) for name in ("price", "due")}
     real_time = time.time
     monkeypatch.setattr(time, "time", lambda: real_time() + 40 * DAY)
-    later = record_baseline(baseline.runtime)
-    then = {name: expectations.expectations_of(later, later.tools[name]) for name in today}
+    later = Reference(record_baseline(baseline.runtime))
+    then = {name: later.expectations(name) for name in today}
     assert then["price"].scenarios == today["price"].scenarios
     assert then["due"].day == today["due"].day + 40 * DAY
-    assert [check_candidate(later, later.tools[name], {}).finding for name in then] == [None, None]
+    assert [later.check(name, later.server).failure for name in then] == [None, None]
 
 
 def test_the_same_inputs_are_chosen_without_the_cache(judge, desk, tmp_path, monkeypatch):
     def inputs(baseline):
-        chosen = expectations.expectations_of(baseline, baseline.tools["price"])
+        chosen = Reference(baseline).expectations("price")
         return [step.arguments for step, _ in chosen.calls_of("price")]
 
     first = inputs(judge.baseline(desk))
-    monkeypatch.setattr(expectations, "cache_dir", lambda kind: tmp_path)
+    monkeypatch.setattr(cache, "cache_dir", lambda kind: tmp_path)
     assert inputs(record_baseline(judge.baseline(desk).runtime)) == first
     [kept] = tmp_path.iterdir()
     kept.write_text('{"scenarios": 1}')
@@ -202,7 +202,7 @@ def tide_height(base_url: str, harbour: str, feet: bool = False) -> dict:
 
 @pytest.mark.extended
 def test_with_the_network_open_only_known_calls_are_made_and_nothing_is_cached(desk, tmp_path, monkeypatch):
-    monkeypatch.setattr(expectations, "cache_dir", lambda kind: tmp_path)
+    monkeypatch.setattr(cache, "cache_dir", lambda kind: tmp_path)
     with Judge(Config(sandbox=SandboxConfig(network=True), save_intermediate_results=True)) as judge:
         result = judge.judge_tool(desk, "price", RIGHT_PRICE)
     calls = json.loads(result.intermediate["trace_behavior.json"])

@@ -19,15 +19,18 @@ from cattrs.preconf.json import make_converter
 from mcpflow.config import Config, E2EConfig
 from mcpflow.datasets.project import load_project
 from mcpflow.datasets.records import Tool
-from mcpflow.differential.compare import Scenario, findings
+from mcpflow.differential.compare import compare
+from mcpflow.differential.decode import read_content
 from mcpflow.differential.learn import Rerun, learn
-from mcpflow.differential.play import Observation, Setting, play
+from mcpflow.differential.play import play
+from mcpflow.differential.scenario import Observation, Scenario
 from mcpflow.oracle import expectations as preparing
-from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.original import original_of
-from mcpflow.oracle.selection import ignored_files
+from mcpflow.oracle.contracts import ContractBuilder
+from mcpflow.oracle.original import Original
+from mcpflow.oracle.overrides import read_overrides
 from mcpflow.pipeline.judge import Judge
 from mcpflow.source.splicing import original_source, splice
+from mcpflow.wire.server import Conditions, Setup
 from mcpflow.wire.steps import Step
 from support.candidates import ALL_PROJECTS, labelled_candidates, project_path
 from support.projects import REPOSITORY
@@ -56,33 +59,27 @@ def replayed_verdicts(name):
     """Learn from the original's recorded runs, and compare each candidate's with them."""
     recording, project = read_recording(name), load_project(project_path(name), name)
     tools = _tools(recording)
-    baseline = Baseline(
-        project=project,
-        runtime=None,
-        listing=[{"name": tool} for tool in tools],
-        tools=tools,
-        unsupported={},
-        outcome=None,
-        root="",
-        changed_files={},
-    )
-    setup = recording["setup"]
-    setting = Setting(
-        files=converter.structure(setup["files"], dict[str, bytes]), hosted=setup["needs_runner"], clock=setup["clock"]
-    )
-    verdicts = {}
+    overrides, verdicts = read_overrides(project, list(tools)), {}
+    stored = recording["setup"]
+    files = converter.structure(stored["files"], dict[str, bytes])
+    setup = Setup(files=files, needs_runner=stored["needs_runner"], conditions=Conditions(clock=stored["clock"]))
+
+    def initial(path):
+        return read_content(path, files.get(path) or project.read(path))
+
     for tool, recorded in recording["scenarios"].items():
-        rules, scenarios = preparing.rules_of(baseline, tools[tool]), []
+        original = Original(project, tools[tool], list(tools.values()))
+        builder, scenarios = ContractBuilder(original, overrides), []
         for one in recorded:
             steps = converter.structure(one["steps"], tuple[Step, ...])
             first = converter.structure(one["first"], tuple[Observation, ...])
             reruns = converter.structure(one["reruns"], list[Rerun])
-            variation = learn([step.tool for step in steps], first, reruns, setting.clock, rules.original.everything)
-            scenarios.append(Scenario(steps=steps, expected=first, variation=variation))
+            learned = learn([step.tool for step in steps], first, reruns, stored["clock"], original.project_text)
+            scenarios.append(builder.completed(Scenario(steps=steps, setup=setup, expected=first, contract=learned)))
         for candidate, runs in recording["runs"].items():
             if candidate.startswith(f"{tool} "):
                 pairs = zip(scenarios, converter.structure(runs, list[list[Observation]]), strict=True)
-                differs = any(any(findings(rules, setting, scenario, run)) for scenario, run in pairs)
+                differs = any(call.differences for scenario, run in pairs for call in compare(scenario, run, initial))
                 verdicts[candidate] = "behavior" if differs else "passed"
     return verdicts
 
@@ -93,12 +90,12 @@ def _tools(recording):
 
 def record(judge, name):
     project = load_project(project_path(name), name)
-    baseline = judge.baseline(project)
+    baseline, reference = judge.baseline(project), judge.reference(project)
     candidates = labelled_candidates(name, lambda tool: original_source(project, baseline.tools[tool]))
     scenarios, runs, verdicts = {}, {}, {}
     for tool in dict.fromkeys(candidate.tool for candidate in candidates):
         with mock.patch.object(preparing, "learn", wraps=preparing.learn) as learn:
-            expectations = preparing.expectations_of(baseline, baseline.tools[tool])
+            expectations = reference.expectations(tool)
         scenarios[tool] = [
             {"steps": scenario.steps, "first": scenario.expected, "reruns": call.args[2]}
             for scenario, call in zip(expectations.scenarios, learn.call_args_list, strict=True)
@@ -107,14 +104,13 @@ def record(judge, name):
         result = judge.judge_tool(project, candidate.tool, candidate.code)
         verdicts[candidate.name] = verdict_of(result)
         if verdicts[candidate.name] in ("passed", "behavior"):
-            tool = baseline.tools[candidate.tool]
-            changes, ignored = splice(project, [(tool, result.code)]), ignored_files(original_of(baseline, tool))
+            server = reference.server.changed(splice(project, [(baseline.tools[candidate.tool], result.code)]))
             runs[candidate.name] = []
-            for scenario in scenarios[tool.name]:
-                with play(baseline, expectations.setting, scenario["steps"], changes, ignored_files=ignored) as run:
+            for scenario in reference.expectations(candidate.tool).scenarios:
+                with play(server, scenario) as run:
                     runs[candidate.name].append(list(_until_lost(run)))
-    setting = expectations.setting
-    setup = {"files": dict(setting.files), "needs_runner": setting.hosted, "clock": setting.clock}
+    used = reference.replay.setup
+    setup = {"files": dict(used.files), "needs_runner": used.needs_runner, "clock": used.conditions.clock}
     document = converter.dumps({"tools": baseline.tools, "setup": setup, "scenarios": scenarios, "runs": runs})
     (RECORDED / f"{name}.json.xz").write_bytes(lzma.compress(document.encode()))
     return verdicts

@@ -11,7 +11,8 @@ from mcpflow.cases.faults import fault
 from mcpflow.cases.protocol import LlmJudge, Response
 from mcpflow.cases.records import Case, CaseResult, CaseStep, Expectation, RuleOutcome, StepResult
 from mcpflow.cases.references import MissingValueError, fill
-from mcpflow.cases.values import ABSENT, clip, one_line, parsed
+from mcpflow.cases.values import ABSENT, clip, parsed
+from mcpflow.output import one_line
 from mcpflow.plugins import Plugins
 from mcpflow.redaction import Redactor
 from mcpflow.results.records import StageResult, Status

@@ -15,8 +15,8 @@ from mcpflow.cases.records import Case, ListedTool
 from mcpflow.cases.references import steps_named
 from mcpflow.cases.replies import TRIES, Model, UnusableReplyError, json_values, without_thinking
 from mcpflow.cases.servers import Servers
-from mcpflow.cases.values import one_line
 from mcpflow.errors import ProviderError
+from mcpflow.output import one_line
 from mcpflow.plugins import Plugins
 from mcpflow.providers.protocol import Message, Reply
 from mcpflow.servers.targets import Guidance

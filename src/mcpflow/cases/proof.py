@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from mcpflow.cases.records import Case, CaseResult
-from mcpflow.cases.values import one_line
+from mcpflow.output import one_line
 from mcpflow.results.records import Status
 
 ToolKey = tuple[str, str]

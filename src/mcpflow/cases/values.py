@@ -62,7 +62,3 @@ def leaves(value: Any) -> Iterator[Any]:
 
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… ({len(text) - limit} more characters)"
-
-
-def one_line(text: str, limit: int = 300) -> str:
-    return clip(" ".join(text.split()), limit)

@@ -127,7 +127,7 @@ class Config:
         llm = self.llm_config
         if not self.models:
             return (llm,) if llm.model_name else ()
-        if not llm._names_provider and llm.model_name is None:
+        if not llm._names_provider and llm.model_name is None:  # noqa: SLF001 (the underscore keeps it from being a key)
             llm = evolve(llm, provider=llm.for_model(self.models[0]).provider)
         return tuple(llm.for_model(model) for model in dict.fromkeys(self.models))
 

@@ -12,6 +12,7 @@ SERVER = "mcp_server/server.py"
 RUNNER = "run_workflow.py"
 WORKFLOW = "workflow.json"
 PYPROJECT = "pyproject.toml"
+CASES = "testcases.json"
 
 
 @frozen(kw_only=True, eq=False)
@@ -35,6 +36,10 @@ class Project:
     """The files that seem to hold keys, and that no copy has."""
     pyproject: dict[str, Any]
     """`pyproject.toml`, parsed."""
+
+    def read(self, path: str) -> bytes | None:
+        """One of `files`, else None."""
+        return (self.root / path).read_bytes() if path in self.files else None
 
     @property
     def notes(self) -> list[str]:

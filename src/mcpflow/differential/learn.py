@@ -1,56 +1,25 @@
-"""Learn what varies, by holding several runs of the original against the first."""
+"""Learn what varies, by holding several runs of the original against the first.
+
+Whatever the original does not repeat cannot be demanded of anyone else. If one run gives `{"id": "7f3a", "n": 2}` and
+the next `{"id": "d04b", "n": 2}`, the id is a fresh value, and `n` must be 2.
+"""
 
 import datetime
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 from attrs import Factory, define, frozen
 
-from mcpflow.differential.play import Observation
+from mcpflow.differential.contract import NEARBY, Clause, Contract, Fresh, FreshKind, Matcher, general, shape_of
+from mcpflow.differential.scenario import Observation
 from mcpflow.differential.tokens import chunks, is_base64, is_code, is_time_of_day, moment, tokens
-from mcpflow.portable.values import embedded, fingerprint, is_number, leaves
+from mcpflow.portable.values import embedded, fingerprint, leaves
 
 Cause = Literal["rerun", "chance", "date"]
-CodeKind = Literal["id", "stamp", "moment", "date"]
-"""An id or hash; a name made from the clock; a time that moves with the clock; one that moves only with the day."""
 
 _RANDOM_ID = re.compile(r"\b(?=[\d-]*[a-f])[\da-f-]{8,}", re.IGNORECASE)
-
-NEARBY = 600.0
-"""Two times this close, in seconds, may both mean the same call."""
-
-
-@define
-class Marks:
-    """Places where the original does not agree with itself. A place is written `tool.key[].key`."""
-
-    free: set[str] = Factory(set)
-    """Values that change."""
-    unordered: set[str] = Factory(set)
-    shapes: dict[str, set[str]] = Factory(dict)
-    """Where the kind of value, its keys or its length changes: the shapes that were seen."""
-
-    def add(self, other: "Marks") -> None:
-        self.free |= other.free
-        self.unordered |= other.unordered
-        for place, shapes in other.shapes.items():
-            self.shapes.setdefault(place, set()).update(shapes)
-
-
-@define
-class Variation:
-    """For one scenario."""
-
-    marks: list[Marks]
-    """For each step."""
-    codes: dict[str, CodeKind] = Factory(dict)
-    """The ids, hashes and times in the first run that no other run had."""
-    drifting: dict[str, set[str]] = Factory(dict)
-    """For a text of the first run: the tokens of it that change."""
-    dated: bool = False
-    """The date matters, so these results hold for one day."""
 
 
 @frozen
@@ -61,42 +30,74 @@ class Rerun:
     """How much later its clock was."""
 
 
-def shape_of(value: Any) -> str:
-    if isinstance(value, dict):
-        return "object " + " ".join(sorted(value))
-    return "number" if is_number(value) else type(value).__name__
+@define
+class _Marks:
+    """The paths at which the original does not agree with itself in one call."""
+
+    free: set[str] = Factory(set)
+    unordered: set[str] = Factory(set)
+    shapes: dict[str, set[str]] = Factory(dict)
+
+    def add(self, other: "_Marks") -> None:
+        self.free |= other.free
+        self.unordered |= other.unordered
+        for place, shapes in other.shapes.items():
+            self.shapes.setdefault(place, set()).update(shapes)
+
+    def terms(self) -> Iterator[tuple[str, Matcher, tuple[str, ...]]]:
+        yield from ((path, Matcher.ANY_OF_TYPE, ()) for path in sorted(self.free))
+        yield from ((path, Matcher.ANY_ORDER, ()) for path in sorted(self.unordered))
+        yield from ((path, Matcher.ANY_SHAPE, tuple(sorted(shapes))) for path, shapes in self.shapes.items())
 
 
-def place_of(key: str, codes: dict[str, CodeKind]) -> str:
-    """A key or a file's path, with `*` for what changes in it."""
-    for chunk in chunks(key):
-        if chunk in codes:
-            key = key.replace(chunk, "*" + (suffix[0] if (suffix := re.search(r"\.[a-z]+\d?$", chunk)) else ""))
-    return key
+@define
+class _Variation:
+    """What has been learned of a whole scenario: see `Contract`."""
+
+    fresh: dict[str, FreshKind] = Factory(dict)
+    varying_tokens: dict[str, set[str]] = Factory(dict)
+    dated: bool = False
 
 
 def learn(
-    tools: Sequence[str], first: Sequence[Observation], reruns: Sequence[Rerun], clock: float | None, written: str
-) -> Variation:
-    """`tools` names the tool of each step. What occurs in `written`, the project's text, is no fresh id."""
-    variation = Variation([])
-    for _ in range(2):  # places are named after the codes, which the first round collects
-        variation.marks = [Marks() for _ in first]
-        pooled: dict[str, Marks] = defaultdict(Marks)
+    tools: Sequence[str],
+    first: Sequence[Observation],
+    reruns: Sequence[Rerun],
+    clock: float | None = None,
+    written: str = "",
+) -> Contract:
+    """`tools` names the tool of each step. What occurs in `written`, the project's text, is no fresh value."""
+    variation = _Variation()
+    for _ in range(2):  # paths are named after the fresh values, which the first round collects
+        by_call = [_Marks() for _ in first]
+        pooled: dict[str, _Marks] = defaultdict(_Marks)
         for rerun in reruns:
-            for tool, marks, one, other in zip(tools, variation.marks, first, rerun.observations, strict=True):
+            for tool, marks, one, other in zip(tools, by_call, first, rerun.observations, strict=True):
                 learner = _Learner(variation, rerun, clock or one.real_time, written)
                 learner.observe(tool, one, other)
                 marks.add(learner.marks)
                 # Chance may repeat itself in one call, and so may the order of two things.
-                pooled[tool].add(learner.marks if rerun.cause == "chance" else Marks(unordered=learner.marks.unordered))
-    for tool, marks, observation in zip(tools, variation.marks, first, strict=True):
+                pooled[tool].add(
+                    learner.marks if rerun.cause == "chance" else _Marks(unordered=learner.marks.unordered)
+                )
+    calls = defaultdict(list)
+    for index, (tool, marks, observation) in enumerate(zip(tools, by_call, first, strict=True)):
         marks.add(pooled[tool])
         _note_real_times(variation, observation)
-    return variation
+        for term in marks.terms():
+            calls[term].append(index)
+    return Contract(
+        clauses=tuple(
+            Clause(path, matcher, "observed", "it changes between runs", calls=frozenset(indices), options=options)
+            for (path, matcher, options), indices in calls.items()
+        ),
+        fresh={value: Fresh(kind) for value, kind in variation.fresh.items()},
+        varying_tokens={text: frozenset(found) for text, found in variation.varying_tokens.items()},
+        dated=variation.dated,
+    )
 
 
-def _note_real_times(variation: Variation, observation: Observation) -> None:
+def _note_real_times(variation: _Variation, observation: Observation) -> None:
     """A database tells the time from a clock that cannot be set, and two runs may fall in one second."""
     today = f"{datetime.datetime.fromtimestamp(observation.real_time, datetime.UTC):%Y-%m-%d}"
     for _, leaf in leaves([observation.value, observation.files]):
@@ -104,7 +105,7 @@ def _note_real_times(variation: Variation, observation: Observation) -> None:
             variation.dated = True
             for chunk in chunks(leaf):
                 if (time := moment(chunk)) and chunk != today and abs(time - observation.real_time) < NEARBY:
-                    variation.codes[chunk] = "moment"
+                    variation.fresh[chunk] = "timestamp"
 
 
 def _blurred(value: Any) -> str:
@@ -113,8 +114,8 @@ def _blurred(value: Any) -> str:
 
 
 class _Learner:
-    def __init__(self, variation: Variation, rerun: Rerun, clock: float, written: str) -> None:
-        self.marks = Marks()
+    def __init__(self, variation: _Variation, rerun: Rerun, clock: float, written: str) -> None:
+        self.marks = _Marks()
         self._variation = variation
         self._rerun = rerun
         self._written = written
@@ -173,8 +174,8 @@ class _Learner:
             pairs += zip(gone, new, strict=True)
         for key, other_key in pairs:
             for chunk in set(chunks(key)) - set(chunks(other_key)):
-                self._variation.codes.setdefault(chunk, self._kind(chunk))
-            self._note(one[key], other[other_key], name_place(place_of(key, self._variation.codes)))
+                self._variation.fresh.setdefault(chunk, self._kind(chunk))
+            self._note(one[key], other[other_key], name_place(general(key, self._variation.fresh)))
         return renamed
 
     def _lists(self, one: list[Any], other: list[Any], place: str) -> None:
@@ -194,7 +195,7 @@ class _Learner:
         # In Base64, `+`, `/` and `=` are no fixed text between codes. A path has the same letters, but a fixed start.
         encoded = is_base64(one) and (one[:4] != other[:4] or one.endswith("="))
         if encoded and not self._dated and one not in self._written:
-            self._variation.codes.setdefault(one, "id")
+            self._variation.fresh.setdefault(one, "id")
             return
         mine, theirs = chunks(one), chunks(other)
         kept = set(theirs)
@@ -205,31 +206,31 @@ class _Learner:
             elif not self._dated:
                 self.marks.unordered.add(place)
         for index, chunk in gone:
-            self._variation.drifting.setdefault(one, set()).update(tokens(chunk))
+            self._variation.varying_tokens.setdefault(one, set()).update(tokens(chunk))
             counterpart = theirs[index] if len(mine) == len(theirs) else ""
-            if kind := self._code(chunk, counterpart):
-                self._variation.codes.setdefault(chunk, kind)
+            if kind := self._fresh_kind(chunk, counterpart):
+                self._variation.fresh.setdefault(chunk, kind)
             else:
                 self._free(place)
         if self._dated and self._year in mine and self._year not in kept and len(one) < 60:
-            self._variation.codes.setdefault(one, "stamp")  # a date in words
+            self._variation.fresh.setdefault(one, "time-based name")  # a date in words
 
-    def _code(self, chunk: str, counterpart: str) -> CodeKind | None:
+    def _fresh_kind(self, chunk: str, counterpart: str) -> FreshKind | None:
         if (time := moment(chunk)) is not None:
             if self._dated:
                 return "date"
             other_time = moment(counterpart)
             drift = 0.0 if other_time is None else other_time - time
             follows_clock = min(abs(drift), abs(drift - self._rerun.shift)) < NEARBY
-            return "moment" if follows_clock else None
+            return "timestamp" if follows_clock else None
         if is_time_of_day(chunk):
-            return "stamp"
+            return "time-based name"
         if not is_code(chunk) or chunk in self._written:
             return None
         if self._dated and self._kind(chunk) == "id":
-            return "stamp" if re.search("[0-9a-f]{8}", chunk) else None
+            return "time-based name" if re.search("[0-9a-f]{8}", chunk) else None
         return self._kind(chunk)
 
-    def _kind(self, chunk: str) -> CodeKind:
+    def _kind(self, chunk: str) -> FreshKind:
         stamped = any(re.search(rf"(?<![\da-f]){stamp}", chunk) for stamp in self._stamps)
-        return "stamp" if stamped else "id"
+        return "time-based name" if stamped else "id"

@@ -3,7 +3,9 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+from attrs import frozen
 
 from mcpflow.portable.values import is_number, leaves
 
@@ -19,8 +21,9 @@ _ENOUGH = 6
 _LARGEST = 10**15
 
 
-class Total(NamedTuple):
-    """Places are written as in `Marks`."""
+@frozen
+class Total:
+    """The number at the path `place` is the `measure` of those at the path `column`."""
 
     place: str
     measure: str

@@ -1,29 +1,52 @@
-"""Compare text whose words come from the hidden body. The wording is free; the numbers and names in it are not."""
+"""Compare text whose words come from the hidden body.
+
+A model cannot guess a message that appears only in the hidden code, so it may use its own words. It must still report
+the same values. If the original says `Found 2 rows worth 7.00.`, then `2 rows, total 7` passes and `3 rows, total 7`
+fails. If it uses the original's sentence, each value must be in the right place: `Found 7 rows worth 2.00.` fails.
+"""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cached_property, lru_cache
 
 from attrs import frozen
 
 from mcpflow.differential.tokens import TOKEN, amount, same_amount, tokens
-from mcpflow.oracle.literals import Literals, Template
-from mcpflow.oracle.original import Original
 
-_PROSE_NAME = re.compile(
-    r"(?i)(message|msg|error|reason|note|summary|detail|description|text|body|subject|title|report|warning|hint"
-    r"|comment|explanation|recommendation|suggestion|advice|issue|problem|content|info|preview)s?$"
-)
 # List numbers and sizes belong to the wording.
 _LAYOUT = re.compile(r"(?m)^[\W_]*\d{1,3}[.)](?=\s)|[\d.,]+ ?(?=(?:bytes|chars|characters|[KM]i?B)\b)")
 _WORDS_FOR = {0: ("no", "none", "zero", "nothing", "empty"), 1: ("one", "single"), 2: ("two",), 3: ("three",)}
-_STATES_AN_ORDER = (
-    r"sorted|ranked|ordered by|\bin (the |their )?(\w+ )?order\b|\w+est first|(a|de)scending|alphabetical|chronological"
-)
-_TELLING = 3
+SENTENCE_WORDS = 4
+TELLING = 3
+"""This many words in a row are not in a text by chance."""
 _MAX_ROWS = 60
 MAX_TEXT = 200_000
+
+
+@frozen
+class Template:
+    """A string literal, cut at the places where values are filled in."""
+
+    fragments: tuple[str, ...]
+    shown: bool
+    """The prompt gives it, so a model could have written the same."""
+    phrases: tuple[tuple[str, ...], ...]
+    """The tokens of each fragment that has a word or an emoji."""
+
+    @property
+    def has_holes(self) -> bool:
+        return len(self.fragments) > 1
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.phrases))
+
+    @property
+    def is_sentence(self) -> bool:
+        text = "x".join(self.fragments).strip()
+        decorated = any(not token[0].isalnum() for phrase in self.phrases for token in phrase)
+        return " " in text and (len(text.split()) >= SENTENCE_WORDS or text[-1] in ".!?" or decorated)
 
 
 @frozen
@@ -36,44 +59,27 @@ class Reading:
     facts: tuple[str, ...]
 
 
+@frozen(kw_only=True, slots=False)
 class Wording:
-    def __init__(self, original: Original, literals: Literals) -> None:
-        self._original = original
-        self._literals = literals
-        self._labels = {token for template in literals.hidden if _is_label(template) for token in template.phrases[0]}
-        self._read = lru_cache(maxsize=512)(self._reading)
+    templates: tuple[Template, ...] = ()
+    """Those that the solver was not shown."""
+    ordered_rows: bool = False
+    number_words: bool = True
+    """Whether "no" or "two" may stand for a number."""
 
-    def is_free(self, text: str, name: str, inputs: Iterable[str]) -> bool:
-        """Whether the words of a text are the original's own. `name` is the key that it stands under."""
-        named_as_prose = bool(_PROSE_NAME.search(name))
-        if not re.search(r"\s", text.strip()) and name not in ("message", "msg"):
-            return False
-        templates = self._read(text).templates
-        if not templates or any(text in given for given in inputs) or text in self._original.data:
-            return False
-        if text in self._original.visible and not any(tokens(text) == list(t.phrases[0]) for t in templates):
-            return False
-        return any(self._is_prose(template, text, named_as_prose) for template in templates)
+    @cached_property
+    def read(self) -> Callable[[str], Reading]:
+        return lru_cache(maxsize=512)(self._reading)
 
-    def _is_prose(self, template: Template, text: str, named_as_prose: bool) -> bool:
-        literal = template.fragments[0]
-        if template.has_holes:  # a pattern such as "INV-{}" makes a name, wherever that then stands
-            return bool(re.search(r"\s|<\w", "x".join(template.fragments))) and _fits(template, text)
-        if text.strip().casefold() == literal.strip().casefold():
-            return template.is_sentence or named_as_prose
-        joined = literal != literal.strip() or literal.endswith(":") or literal.startswith("<")
-        return template.is_sentence or (joined and literal in text) or literal in text.splitlines()
-
-    def shown_template(self, text: str) -> Template | None:
-        """The sentence from the prompt that a text follows, if there is one."""
-        shown = (template for template in self._literals.templates if template.shown and template.size >= 2)
-        return next((template for template in shown if _contains_all(text, template.fragments)), None)
+    @cached_property
+    def _labels(self) -> set[str]:
+        return {token for template in self.templates if _is_label(template) for token in template.phrases[0]}
 
     def difference(self, expected: str, actual: str, excused: Collection[str], *, in_order: bool = True) -> str:
         """What `actual` gets wrong, as a phrase, or "". The `excused` tokens are not demanded."""
         if not actual.strip():
             return "is empty"
-        wanted, given = self._read(expected), self._read(actual[:MAX_TEXT])
+        wanted, given = self.read(expected), self.read(actual[:MAX_TEXT])
         present = tokens(actual[:MAX_TEXT])
         present += [part for token in present if "," in token for part in token.split(",")]
         for fact in dict.fromkeys(wanted.facts):
@@ -84,10 +90,10 @@ class Wording:
 
     def misplaced(self, expected: str, actual: str, excused: Collection[str]) -> str:
         """Where the prompt gives the order of the rows, lines that can be told for the original's must keep it."""
-        if not self._original.says(_STATES_AN_ORDER):
+        if not self.ordered_rows:
             return ""
         lines = [tokens(line) for line in _LAYOUT.sub("", actual[:MAX_TEXT]).splitlines()[: 4 * _MAX_ROWS]]
-        for gaps in _by_skeleton(self._read(expected)).values():
+        for gaps in _by_skeleton(self.read(expected)).values():
             rows = [[token for gap in row for token in gap if token not in excused] for row in gaps[:_MAX_ROWS]]
             homes = [
                 [number for number, line in enumerate(lines) if all(self._is_among(token, line) for token in row)]
@@ -115,7 +121,7 @@ class Wording:
 
     def _contradiction(self, wanted: Reading, given: Reading, excused: Collection[str]) -> str:
         """A text in the original's own words must say with them what the original says."""
-        others = [template for template in given.templates - wanted.templates if template.size >= _TELLING]
+        others = [template for template in given.templates - wanted.templates if template.size >= TELLING]
         if others and any(not _is_label(template) for template in wanted.templates - given.templates):
             return "tells of another outcome"
         wanted_lines, given_lines = _by_skeleton(wanted), _by_skeleton(given)
@@ -139,7 +145,7 @@ class Wording:
             return True
         if (value := amount(fact)) is None:
             return False
-        words = () if self._original.says(r"\bdigits?\b") or value not in _WORDS_FOR else _WORDS_FOR[int(value)]
+        words = _WORDS_FOR[int(value)] if self.number_words and value in _WORDS_FOR else ()
         return any(token in words or (token[-1].isdigit() and same_amount(fact, token)) for token in present)
 
     def _reading(self, text: str) -> Reading:
@@ -152,9 +158,9 @@ class Wording:
         found: set[Template] = set()
         fixed: set[int] = set()
         labels: set[int] = set()
-        for template in self._literals.hidden:
+        for template in self.templates:
             spans = [_spans(phrase, words, places, loose_end=template.has_holes) for phrase in template.phrases]
-            telling = any(span and len(span[0]) > _TELLING for span in spans)
+            telling = any(span and len(span[0]) > TELLING for span in spans)
             if all(spans) or telling:
                 found.add(template)
                 (labels if _is_label(template) else fixed).update(p for span in spans for run in span for p in run)
@@ -164,7 +170,7 @@ class Wording:
 
 def _is_label(template: Template) -> bool:
     literal = template.fragments[0]
-    return not template.has_holes and template.size < _TELLING and literal == literal.strip(" :\n#<")
+    return not template.has_holes and template.size < TELLING and literal == literal.strip(" :\n#<")
 
 
 def _spans(phrase: tuple[str, ...], words: list[str], places: dict[str, list[int]], *, loose_end: bool) -> list[range]:
@@ -208,17 +214,3 @@ def _by_skeleton(reading: Reading) -> dict[str, list[tuple[tuple[str, ...], ...]
     for skeleton, gaps in reading.lines:
         rows[skeleton].append(gaps)
     return rows
-
-
-def _fits(template: Template, text: str) -> bool:
-    """The words of a short template may be in a text by chance, so its punctuation must be there too."""
-    return template.size >= _TELLING or _contains_all(text.casefold(), [f.casefold() for f in template.fragments])
-
-
-def _contains_all(text: str, fragments: Sequence[str]) -> bool:
-    position = 0
-    for fragment in fragments:
-        if (position := text.find(fragment.strip(), position)) < 0:
-            return False
-        position += len(fragment.strip())
-    return True

@@ -1,6 +1,5 @@
 """Other values that could stand where one value stands. Each keeps its type and, mostly, its meaning."""
 
-import ast
 import datetime
 import random
 import re
@@ -9,9 +8,8 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from mcpflow.differential.tokens import is_time_of_day, moment
-from mcpflow.inputs.vocabulary import Vocabulary
-from mcpflow.oracle.guest.search.mutants import called_name
-from mcpflow.oracle.original import Original
+from mcpflow.inputs.spec import Topic
+from mcpflow.inputs.vocabulary import Clues, Vocabulary
 from mcpflow.portable.links import ROOT, names_an_id
 from mcpflow.portable.values import ADDRESS, ENDPOINT, is_number, leads_outside, may_be_respelled
 
@@ -19,26 +17,11 @@ _COUNT = re.compile(r"(?i)limit|top|count|size|max|min|page|offset|num|length|wi
 _PATH = re.compile(rf"({ROOT}/)?[\w./-]*\.[a-z]\w{{0,5}}|({ROOT}|[\w.-]*)(/[\w.-]*)+")
 _DAYS = ("{}-01-31", "{}-02-28", "{}-03-01", "{}-12-31", "{}-01-01", "2028-02-29")
 _TIMES = ("00:00", "08:59", "12:30", "17:00", "23:59", "06:15")
-# For a function that the original hands text to: a character that breaks a version put together without it.
-_ESCAPED = {"urlencode": "&", "quote": "&", "quote_plus": "&", "writerow": ",", "writerows": ",", "execute": "'"}
-_NUMERALS = {
-    **{str(number): number for number in range(2, 21)},
-    "two": 2,
-    "three": 3,
-    "four": 4,
-    "five": 5,
-    "six": 6,
-    "seven": 7,
-    "eight": 8,
-    "nine": 9,
-    "ten": 10,
+_SPELLINGS: dict[Topic, Callable[[str], str]] = {
+    Topic.CASE: str.swapcase,
+    Topic.PADDING: " {} ".format,
+    Topic.INNER_SPACES: lambda text: text.replace(" ", ""),
 }
-_SPELLINGS: tuple[tuple[str, Callable[[str], str]], ...] = (
-    ("", str),
-    (r"\bcase|lower|upper", str.swapcase),
-    ("strip|trim|space", " {} ".format),
-    (r"\bspaces", lambda text: text.replace(" ", "")),
-)
 _TEXTS = (
     ("repeats", "Beta alpha beta gamma ALPHA delta, beta. Gamma!"),
     ("punctuation", 'It\'s a well-known "fact": snake_case, A&B <i> (50%) - 3.5 or 12?'),
@@ -55,19 +38,16 @@ class Mutation(NamedTuple):
 
 
 class Mutator:
-    def __init__(self, original: Original, vocabulary: Vocabulary, chance: random.Random, linked: set[Any]) -> None:
+    def __init__(self, clues: Clues, vocabulary: Vocabulary, chance: random.Random, linked: set[Any]) -> None:
         """`linked` holds the ids that earlier calls give out."""
-        self._says = original.says
+        self._says = clues.spec.mentions
         self._vocabulary = vocabulary
         self._chance = chance
         self._linked = linked
-        slices = (node for node in original.body() if isinstance(node, ast.Slice))
-        self._slice_bounds = {name.id for node in slices for name in ast.walk(node) if isinstance(name, ast.Name)}
-        counts = re.findall(r"(?i)(\w+)(?: or more| or fewer)?[ -]digits?\b", original.documentation)
-        self._digit_counts = sorted({_NUMERALS[count.lower()] for count in counts if count.lower() in _NUMERALS})
-        self._spellings = [spell for topic, spell in _SPELLINGS if self._says(topic)]
-        called = {called_name(node) for node in original.body() if isinstance(node, ast.Call)}
-        self._escaped = sorted({_ESCAPED[name] for name in called & _ESCAPED.keys()})
+        self._slice_bounds = clues.counts
+        self._digit_counts = clues.spec.digit_counts()
+        self._spellings = [str, *(spell for topic, spell in _SPELLINGS.items() if self._says(topic))]
+        self._escaped = clues.escaped
 
     def of(self, value: Any, name: str, schema: dict[str, Any]) -> Iterator[Mutation]:
         if "enum" in schema:
@@ -83,10 +63,10 @@ class Mutator:
         elif isinstance(value, list):
             yield from self._lists(value, name)
         elif isinstance(value, dict):
-            unstated = not self._says(r"missing|absent|omit|optional|lacks?\b|without|if (present|given)|default")
+            unstated = not self._says(Topic.MISSING_KEYS)
             for key in list(value)[:10]:
                 yield Mutation({other: item for other, item in value.items() if other != key}, "key left out", unstated)
-            yield Mutation({}, "empty", not self._says("empty"))
+            yield Mutation({}, "empty", not self._says(Topic.EMPTY))
 
     def _numbers(self, value: float, name: str, schema: dict[str, Any]) -> Iterator[Mutation]:
         whole = schema.get("type") == "integer" or (schema.get("type") != "number" and isinstance(value, int))
@@ -111,7 +91,7 @@ class Mutator:
             yield from (Mutation(round(chance.uniform(0, size * scale), places), "random") for scale, places in scales)
             yield Mutation(round(size * 100 + 0.37, 2), "large")
         counts = whole and (name in self._slice_bounds or bool(_COUNT.search(name)))
-        unstated = counts and value >= 0 and not self._says(r"negative|positive|<=? ?[01]\b|(below|least|than) [01]\b")
+        unstated = counts and value >= 0 and not self._says(Topic.NEGATIVE_COUNTS)
         yield from (
             Mutation(number, "negative", unstated) for number in (-1, -int(size) - 2 if whole else -size - 0.75)
         )
@@ -131,14 +111,14 @@ class Mutator:
             yield from (Mutation(other, "seen") for other in known if is_time_of_day(other))
             on_the_dial = [time for time in _TIMES if not value.endswith("M") or "01" <= time < "13"]
             yield from (Mutation(time + value[5:], "small") for time in on_the_dial)
-            yield Mutation("25:61" + value[5:], "unknown", not self._says("raise|error|invalid"))
+            yield Mutation("25:61" + value[5:], "unknown", not self._says(Topic.BAD_INPUT))
         elif moment(value) is not None:
             yield from (Mutation(other, "seen") for other in known if moment(other) is not None)
             yield from self._moments(value)
         else:
             others = [*(Mutation(other, "seen") for other in known), *self._words(value)]
             yield from (other for other in others if not leads_outside(other.value))
-            yield Mutation("", "empty", optional and not self._says("empty|blank"))
+            yield Mutation("", "empty", optional and not self._says(Topic.EMPTY))
 
     def _addresses(self, value: str, known: list[str]) -> Iterator[Mutation]:
         """A generated input never names a host or a port that the project does not name."""
@@ -187,13 +167,13 @@ class Mutator:
             yield from (Mutation(f"{value} {word}", "constant") for word in self._vocabulary.words[:8])
             yield Mutation(" ".join([value] * (300 // len(value) + 1)), "large")
         else:
-            yield Mutation(f"{value[:-1]}é", "unicode", not self._says("unicode|ascii|a to z|a-z|accent"))
+            yield Mutation(f"{value[:-1]}é", "unicode", not self._says(Topic.UNICODE))
         prose = len(words) > 2
-        case_unstated = not prose and not self._says(r"exact|\bcase|as given|lower|upper")
+        case_unstated = not prose and not self._says(Topic.EXACT_TEXT, Topic.CASE)
         yield from (
             Mutation(styled, "restyled", case_unstated) for styled in (value.upper(), value.lower(), value.title())
         )
-        space_unstated = not self._says(r"exact|as given|strip|trim|whitespace|blank")
+        space_unstated = not self._says(Topic.EXACT_TEXT, Topic.PADDING)
         yield from (Mutation(padded, "restyled", space_unstated) for padded in (f"  {value} ", "   "))
 
     def _digits(self, value: str) -> Iterator[Mutation]:
@@ -206,7 +186,7 @@ class Mutator:
             for number in [number for number in numbers if abs(len(number[0]) - length) <= 1][:1]:
                 runs = ((number[0] * 3)[:size] for size in (length - 1, length, length + 1))
                 yield from (Mutation(value[: number.start()] + run + value[number.end() :], "length") for run in runs)
-        if self._says(r"negative|minus|\bsign"):
+        if self._says(Topic.SIGNS):
             for number in list(re.finditer(r"(?<![\w.:-])\d", value))[:4]:
                 yield Mutation(f"{value[: number.start()]}-{value[number.start() :]}", "signed", unspecified=True)
 

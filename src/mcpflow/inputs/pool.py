@@ -9,11 +9,10 @@ from typing import Any
 
 from attrs import evolve
 
-from mcpflow.datasets.records import Tool
+from mcpflow.differential.scenario import Scenario
 from mcpflow.inputs.mutations import Mutation, Mutator
-from mcpflow.inputs.vocabulary import Vocabulary
-from mcpflow.oracle.original import Original
-from mcpflow.oracle.replay import Replay
+from mcpflow.inputs.spec import Topic
+from mcpflow.inputs.vocabulary import Clues, Vocabulary
 from mcpflow.portable.values import Trail, fingerprint, is_endpoint, leaves, name_of, parts, replaced
 from mcpflow.wire.schemas import flattened
 from mcpflow.wire.steps import Step
@@ -28,29 +27,28 @@ _BLANKS: dict[str, Any] = {"string": "sample", "integer": 3, "number": 2.5, "boo
 _USUAL = ("seen", "random", "near", "choice", "small", "constant", "shorter", "fresh", "ties")
 
 
-class Inputs:
-    def __init__(self, original: Original, replay: Replay, cases: Sequence[Step]) -> None:
-        """`cases` holds the calls that the dataset's cases make of this tool."""
-        self._tool = original.tool
-        self._breaks_ties = original.says(r"\b(ties?|tied)\b|then (by|alphabetical)")
+class InputPool:
+    def __init__(self, tool: str, clues: Clues, replay: Scenario, cases: Sequence[Step], seed: int) -> None:
+        """`replay` holds the known calls of all tools, and `cases` further calls of this one."""
+        self._tool = tool
+        self._breaks_ties = clues.spec.mentions(Topic.TIES)
         self._replay = replay
         self._cases = cases
-        self._chance = random.Random(original.baseline.runtime.config.seed)
+        self._chance = random.Random(seed)
         seen = [step.arguments for step in (*replay.steps, *cases)]
         linked = {link["value"] for step in replay.steps for link in step.gives}
         # A result that holds fresh ids or times would make the inputs differ from run to run.
-        results = [_steady(observation.value, original.everything) for observation in replay.observations]
-        self._vocabulary = Vocabulary(original, [*seen, *results])
-        self._mutator = Mutator(original, self._vocabulary, self._chance, linked)
+        results = [_steady(observation.value, clues.written) for observation in replay.expected]
+        self._vocabulary = Vocabulary(clues, [*seen, *results])
+        self._mutator = Mutator(clues, self._vocabulary, self._chance, linked)
 
-    def for_tool(self) -> list[Step]:
-        tool = self._tool
-        called = [step for step in self._replay.steps if step.tool == tool.name]
+    def for_tool(self, schema: dict[str, Any]) -> list[Step]:
+        called = [step for step in self._replay.steps if step.tool == self._tool]
         given = _distinct([*(evolve(step, origin="generated", kind="repeated") for step in called), *self._cases])
         usable = sorted(given, key=lambda step: step.raised)[:_MAX_SEEDS]
-        seeds = usable if any(not step.raised for step in usable) else [*self._from_schema(), *usable]
+        seeds = usable if any(not step.raised for step in usable) else [*self._from_schema(schema), *usable]
         seeds = _distinct([*map(_smaller, seeds[:1]), *seeds])
-        changes = [self._changes(seed, tool.input_schema) for seed in seeds]
+        changes = [self._changes(seed, schema) for seed in seeds]
         singles = [
             [_changed(seed, [change]) for change in _in_turn(found)] for seed, found in zip(seeds, changes, strict=True)
         ]
@@ -60,25 +58,24 @@ class Inputs:
         mixed = [self._mixed(*pair) for pair in self._chance.choices(list(zip(seeds, changes, strict=True)), k=MIXED)]
         return _distinct([*given, *seeds, *chosen, *_under_each_switch(first, changes[0]), *mixed])
 
-    def for_other_tools(self, tools: dict[str, Tool]) -> list[Step]:
+    def for_other_tools(self, schemas: dict[str, dict[str, Any]]) -> list[Step]:
         """Calls that may bring about states which the workflow does not reach."""
         groups, twins = [], {}
-        for step in _distinct([step for step in self._replay.steps if step.tool != self._tool.name]):
-            if step.tool in tools and not step.raised:
-                changes = self._changes(step, tools[step.tool].input_schema)
+        for step in _distinct([step for step in self._replay.steps if step.tool != self._tool]):
+            if step.tool in schemas and not step.raised:
+                changes = self._changes(step, schemas[step.tool])
                 groups.append([evolve(self._mixed(step, changes), origin="follow-up", gives=()) for _ in range(4)])
                 twins[step.tool] = _twins(step) if self._breaks_ties else []
         return [*_in_turn(list(twins.values())), *_in_turn(groups)[:30]]
 
-    def _from_schema(self) -> list[Step]:
+    def _from_schema(self, schema: dict[str, Any]) -> list[Step]:
         """For a tool that nothing calls: its required parameters, with values that the project uses for them."""
-        schema = self._tool.input_schema
         arguments = {
             name: self._example(flattened(part, schema), name, schema)
             for name, part in schema.get("properties", {}).items()
             if name in schema.get("required", ())
         }
-        return [Step(tool=self._tool.name, arguments=arguments, origin="generated", kind="repeated")]
+        return [Step(tool=self._tool, arguments=arguments, origin="generated", kind="repeated")]
 
     def _example(self, schema: dict[str, Any], name: str, root: dict[str, Any], depth: int = 0) -> Any:
         kind = schema.get("type", "string")

@@ -1,14 +1,13 @@
 """Values that mean something in a project: from its calls, its data, its constants and its documentation."""
 
-import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from mcpflow.differential.decode import read_content
-from mcpflow.oracle.original import Original, data_files, server_sources, syntax_tree
+from attrs import frozen
+
+from mcpflow.inputs.spec import Spec
 from mcpflow.portable.values import is_number, name_of, parts
 
 _MAX_PARTS = 3000
@@ -17,26 +16,42 @@ _MAX_WORD = 80
 _LARGEST = 10**7
 
 
+@frozen(kw_only=True)
+class Clues:
+    """What is known of a tool besides its schema and its calls. With no source, only `spec` is."""
+
+    spec: Spec
+    values: Sequence[Any] = ()
+    """The project's data and tables."""
+    files: Sequence[str] = ()
+    constants: Sequence[Any] = ()
+    keys: Collection[Any] = ()
+    """The names of the fields that the tool reads or returns. They are no values to call it with."""
+    counts: Collection[str] = ()
+    """The parameters that bound a slice."""
+    escaped: Sequence[str] = ()
+    """Characters that the tool must escape."""
+    written: str = ""
+    """All text of the project."""
+
+
 class Vocabulary:
-    def __init__(self, original: Original, seen: Iterable[Any]) -> None:
+    def __init__(self, clues: Clues, seen: Iterable[Any]) -> None:
         """`seen` holds the arguments and results of the workflow's calls."""
         self._by_name: dict[str, list[Any]] = defaultdict(list)
         self._groups: list[list[str]] = []
         """Texts that play the same part, such as the keys of a table or the cells of a column."""
-        baseline = original.baseline
-        for value in (*seen, *_data(original), *_tables(server_sources(baseline).values())):
+        for value in (*seen, *clues.values):
             self._add(value)
         self._groups += ([text for text in group if isinstance(text, str)] for group in self._by_name.values())
-        self.files = [path for path in baseline.project.files if not path.endswith((".py", ".toml", ".lock"))]
-        constants = list(_constants(original))
-        documented = [_number(text) for text in re.findall(r"(?<![\w.])\d{1,7}(?:\.\d+)?", original.documentation)]
-        numbers = [value for value in (*constants, *documented) if is_number(value) and 2 < abs(value) < _LARGEST]
+        self.files = clues.files
+        numbers = [
+            one for one in (*clues.constants, *clues.spec.numbers()) if is_number(one) and 2 < abs(one) < _LARGEST
+        ]
         self.numbers: list[float] = list(dict.fromkeys(numbers))[:10]
-        quoted = re.findall(r"""["'`]([\w][\w ./-]{0,30})["'`]""", original.documentation)
         # A phrase of the hidden body is its wording, which an input must not echo.
-        words = [*quoted, *(value for value in constants if isinstance(value, str) and " " not in value)]
-        keys = {key.value for node in original.body() for key in _keys(node) if isinstance(key, ast.Constant)}
-        words = [word for word in words if word not in keys]
+        constants = (value for value in clues.constants if isinstance(value, str) and " " not in value)
+        words = [word for word in (*clues.spec.quoted_words(), *constants) if word not in clues.keys]
         self.words: list[str] = [word for word in dict.fromkeys(words) if re.fullmatch(r"\w[\w -]{0,29}", word)][:12]
 
     def _add(self, value: Any) -> None:
@@ -64,57 +79,5 @@ class Vocabulary:
         return list(dict.fromkeys(item for group in groups for item in group if len(item) < _MAX_WORD))
 
 
-def _keys(node: ast.AST) -> list[Any]:
-    """The names of the fields that a node reads or returns. They are no values to call a tool with."""
-    if isinstance(node, ast.Return) and isinstance(node.value, ast.Dict):
-        return node.value.keys
-    return [node.slice] if isinstance(node, ast.Subscript) else []
-
-
-def _number(text: str) -> float:
-    return float(text) if "." in text else int(text)
-
-
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower().removesuffix("s")
-
-
-def _data(original: Original) -> Iterator[Any]:
-    for path, data in data_files(original.baseline).items():
-        content = read_content(path, data)
-        if path.endswith((".csv", ".tsv")) and isinstance(content, list) and content:
-            names = list(content[0].values())
-            yield [dict(zip(names, row.values(), strict=False)) for row in content[1:]]
-        elif not isinstance(content, str):
-            yield content
-
-
-def _tables(sources: Iterable[bytes]) -> Iterator[Any]:
-    """The literal dicts, lists and sets of the project's code."""
-    waiting: list[ast.AST] = [tree for source in sources if (tree := syntax_tree(source))]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, ast.Dict | ast.List | ast.Set | ast.Tuple):
-            with suppress(ValueError, TypeError, RecursionError):
-                yield _as_json(ast.literal_eval(node))
-                continue
-        waiting.extend(ast.iter_child_nodes(node))
-
-
-def _as_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _as_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set):
-        return [_as_json(item) for item in (sorted(value, key=repr) if isinstance(value, set) else value)]
-    return value if isinstance(value, str | int | float) else None
-
-
-def _constants(original: Original) -> Iterator[Any]:
-    """Those of the hidden body, then those of the module-level names that it uses."""
-    body = list(original.body())
-    used = {node.id for node in body if isinstance(node, ast.Name)}
-    for statement in original.module.body:
-        targets = getattr(statement, "targets", [getattr(statement, "target", None)])
-        if any(isinstance(target, ast.Name) and target.id in used for target in targets):
-            body += ast.walk(statement)
-    return (node.value for node in body if isinstance(node, ast.Constant))

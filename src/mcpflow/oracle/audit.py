@@ -6,31 +6,29 @@ from collections.abc import Callable, Iterator
 
 from attrs import evolve, frozen
 
-from mcpflow.datasets.records import Tool
-from mcpflow.differential.play import NO_FILES, Play, play
+from mcpflow.datasets.records import CASES, Tool
+from mcpflow.differential.play import play
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.checking import check_candidate
-from mcpflow.oracle.dataset_cases import CASES, case_setting, checked_cases, run_cases
-from mcpflow.oracle.expectations import Expectations, expectations_of, rules_of
+from mcpflow.oracle.checking import check_server
 from mcpflow.oracle.guest.search.instrumenting import TRACER, Branches
 from mcpflow.oracle.guest.search.mutants import Function, split_mutants
-from mcpflow.oracle.original import Original, original_of
+from mcpflow.oracle.original import Original
+from mcpflow.oracle.reference import Reference
 from mcpflow.oracle.weaknesses import unspecified, varying
 from mcpflow.output import one_line
 from mcpflow.results.records import Status, ToolResult
 from mcpflow.source.splicing import SpliceError, original_source, splice
-from mcpflow.wire.server import ServerStartError
+from mcpflow.wire.server import Connection, ServerStartError
 
 MAX_MUTANTS = 20
 _MUTANT_SECONDS = 10.0
-_BRANCH_LOG = "_mcpflow_branches.log"
+_BRANCH_MARK = "_mcpflow_branch "
 _RECORDER = f"""
 class {TRACER}:
     @staticmethod
     def branch(number, test):
         taken = bool(test)
-        with open({_BRANCH_LOG!r}, "a") as log:
-            log.write(f"{{number}} {{taken}}\\n")
+        open(f"{_BRANCH_MARK}{{number}} {{taken}}", "a").close()
         return taken
 """
 
@@ -118,8 +116,8 @@ def share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-def audit_tool(baseline: Baseline, tool: Tool, verdict: Verdict) -> ToolAudit:
-    checked = checked_cases(baseline, tool.name)
+def audit_tool(baseline: Baseline, reference: Reference, tool: Tool, verdict: Verdict) -> ToolAudit:
+    checked = reference.checked_cases(tool.name)
     result = verdict(original_source(baseline.project, tool))
     found = ToolAudit(
         name=tool.name,
@@ -138,17 +136,13 @@ def audit_tool(baseline: Baseline, tool: Tool, verdict: Verdict) -> ToolAudit:
             f"{name}: {one.message}" for name, one in stages if one.status in (Status.FAILED, Status.ERROR)
         )
         return evolve(found, problem=problem, advice=(*rejected, _why_it_fails(result)))
-    original, expectations, rules = (
-        original_of(baseline, tool),
-        expectations_of(baseline, tool),
-        rules_of(baseline, tool),
-    )
+    original, expectations = reference.original(tool.name), reference.expectations(tool.name)
     found = evolve(
         found,
         inputs=len(expectations.calls_of(tool.name)),
         limit=expectations.limit,
         varies=varying(tool.name, expectations),
-        unspecified=unspecified(rules, expectations),
+        unspecified=unspecified(original, reference.builder(tool.name).literals, expectations),
     )
     sandbox = baseline.runtime.config.sandbox
     if not original.parsed:
@@ -156,10 +150,14 @@ def audit_tool(baseline: Baseline, tool: Tool, verdict: Verdict) -> ToolAudit:
     elif not baseline.may_repeat(step.tool for one in expectations.scenarios for step in one.steps):
         found = evolve(found, limit="the network is open and its workflow may write, so its branches were not measured")
     else:
-        branches, missed = _coverage(original, expectations)
+        branches, missed = _coverage(reference, original)
         # Each mutant would repeat the workflow's calls to outside services.
-        mutants = [] if sandbox.network and not sandbox.explore_with_network else list(_mutants(original))
-        survivors = _survivors(baseline, tool, mutants, verdict)
+        mutants = (
+            []
+            if sandbox.network and not sandbox.explore_with_network
+            else list(_mutants(original, baseline.config.seed))
+        )
+        survivors = _survivors(baseline, reference, tool, mutants, verdict)
         found = evolve(
             found, branches=branches, missed_branches=missed, mutants=len(mutants), survivors=tuple(survivors)
         )
@@ -178,34 +176,35 @@ def _bare_function(original: Original) -> Function:
     return function
 
 
-def _coverage(original: Original, expectations: Expectations) -> tuple[int, tuple[MissedBranch, ...]]:
+def _coverage(reference: Reference, original: Original) -> tuple[int, tuple[MissedBranch, ...]]:
     """Measured on the very calls that a candidate gets. Entering the function counts as one branch."""
-    baseline, function, branches = original.baseline, _bare_function(original), Branches()
+    function, branches = _bare_function(original), Branches()
     branches.rewrite(function)
-    changes = splice(baseline.project, [(original.tool, f"{_RECORDER}\n\n{ast.unparse(function)}")])
+    code = f"{_RECORDER}\n\n{ast.unparse(function)}"
+    server = reference.server.changed(splice(original.project, [(original.tool, code)]))
     taken: set[str] = set()
-    for batch in checked_cases(baseline, original.tool.name).batches:
-        with play(baseline, case_setting(baseline), (), changes, ignored_files=NO_FILES) as run:
-            run_cases(baseline, run, batch.cases)
-            taken |= _branches_taken(run)
-    for scenario in expectations.scenarios:
-        with play(baseline, expectations.setting, scenario.steps, changes, ignored_files=NO_FILES) as run:
+    for batch in reference.checked_cases(original.tool.name).batches:
+        with server.open() as connection:
+            reference.run_cases(connection, batch.cases)
+            taken |= _branches_taken(connection)
+    for scenario in reference.expectations(original.tool.name).scenarios:
+        with play(server, scenario, effects=False) as run:
             list(run)
-            taken |= _branches_taken(run)
+            taken |= _branches_taken(run.connection)
     missed = [where for (number, way), where in branches.branches.items() if f"{number} {way}" not in taken]
     return len(branches.branches) + 1, tuple(
         MissedBranch(line=line, condition=one_line(text, 120)) for line, text in missed
     )
 
 
-def _branches_taken(run: Play) -> set[str]:
-    return set((run.workspace.changed_files().get(_BRANCH_LOG) or b"").decode().splitlines())
+def _branches_taken(connection: Connection) -> set[str]:
+    return {effect.key.partition(_BRANCH_MARK)[2] for effect in connection.effects(skip=f"^(?!.*{_BRANCH_MARK})")}
 
 
-def _mutants(original: Original) -> Iterator[tuple[Survivor, str]]:
+def _mutants(original: Original, seed: int) -> Iterator[tuple[Survivor, str]]:
     """The half that the choice of inputs never saw, less any that reads the same as one that it did see."""
     function = _bare_function(original)
-    guiding, held_out = split_mutants(function, original.baseline.runtime.config.seed)
+    guiding, held_out = split_mutants(function, seed)
     seen = {ast.unparse(function)}
     for mutant in guiding:
         with mutant.applied():
@@ -228,15 +227,16 @@ def _is_short(node: ast.AST) -> bool:
 
 
 def _survivors(
-    baseline: Baseline, tool: Tool, mutants: list[tuple[Survivor, str]], verdict: Verdict
+    baseline: Baseline, reference: Reference, tool: Tool, mutants: list[tuple[Survivor, str]], verdict: Verdict
 ) -> Iterator[Survivor]:
     timeout = min(_MUTANT_SECONDS, baseline.runtime.config.e2e_config.execution_timeout)
     for survivor, code in sorted(mutants, key=lambda mutant: mutant[0].line):
         try:
             # `behavior` alone catches most, and stops at the first difference.
-            if check_candidate(
-                baseline, tool, splice(baseline.project, [(tool, code)]), timeout=timeout, held_out=False
-            ).finding:
+            server = reference.server.changed(splice(baseline.project, [(tool, code)]))
+            if check_server(
+                server, tool.name, reference.expectations(tool.name), timeout=timeout, held_out=False
+            ).failure:
                 continue
         except (ServerStartError, SpliceError):
             continue

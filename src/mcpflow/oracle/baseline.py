@@ -1,11 +1,11 @@
 """Run the untouched project and record what it does."""
 
-import threading
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeVar, cast
+from collections.abc import Iterable
+from typing import Any
 
-from attrs import Factory, field, frozen
+from attrs import Factory, frozen
 
+from mcpflow.config import Config
 from mcpflow.datasets.records import RUNNER, SERVER, Project, Tool
 from mcpflow.errors import DatasetError
 from mcpflow.execution.records import Outcome
@@ -13,30 +13,8 @@ from mcpflow.execution.runtime import Runtime
 from mcpflow.oracle.diagnosis import explain, why_unusable
 from mcpflow.oracle.locating import locate_tools
 from mcpflow.plugins import Plugins
+from mcpflow.servers.sandboxed import ProjectServer
 from mcpflow.wire.server import ServerStartError
-
-T = TypeVar("T")
-
-
-class Memo:
-    """Values that are each worked out once, however many threads ask. A dataset's error is kept too."""
-
-    def __init__(self) -> None:
-        self._locks: dict[Hashable, threading.Lock] = {}
-        self._values: dict[Hashable, object] = {}
-        self._errors: dict[Hashable, DatasetError] = {}
-
-    def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        with self._locks.setdefault(key, threading.Lock()):
-            if key in self._errors:
-                raise self._errors[key].with_traceback(None)
-            if key not in self._values:
-                try:
-                    self._values[key] = make()
-                except DatasetError as problem:
-                    self._errors[key] = problem
-                    raise
-            return cast(T, self._values[key])
 
 
 @frozen(kw_only=True, eq=False)
@@ -55,18 +33,21 @@ class Baseline:
     root: str
     """The folder that it ran in."""
     changed_files: dict[str, bytes | None]
-    _memo: Memo = field(default=Factory(Memo), init=False)
+
+    @property
+    def config(self) -> Config:
+        return self.runtime.config
+
+    @property
+    def server(self) -> ProjectServer:
+        return ProjectServer(self.runtime, self.listing)
 
     def may_repeat(self, tools: Iterable[str]) -> bool:
         """Whether calls of these tools may be made again and again. With the network open, they may be real writes."""
-        sandbox = self.runtime.config.sandbox
+        sandbox = self.config.sandbox
         hints = {entry["name"]: entry.get("annotations") or {} for entry in self.listing}
         read_only = all(hints.get(name, {}).get("readOnlyHint") is True for name in tools)
         return read_only or not sandbox.network or sandbox.explore_with_network
-
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Work something out from this baseline the first time that it is asked for."""
-        return self._memo.get(key, make)
 
 
 def record_baseline(runtime: Runtime, plugins: Plugins | None = None) -> Baseline:

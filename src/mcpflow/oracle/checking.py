@@ -1,70 +1,68 @@
-"""Try changed code on a tool's scenarios, and find one call in which it differs from the original."""
+"""Try a server on a tool's scenarios, and find a call in which it differs from the original."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from mcpflow.datasets.records import Tool
-from mcpflow.differential.compare import Finding, findings
+from mcpflow.differential.compare import CallComparison, compare
 from mcpflow.differential.play import play
-from mcpflow.differential.refusals import is_error_result
-from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.expectations import expectations_of, rules_of
-from mcpflow.oracle.selection import ignored_files
+from mcpflow.differential.scenario import Scenario
+from mcpflow.oracle.expectations import Expectations
 from mcpflow.portable.values import fingerprint
-from mcpflow.wire.call import Call
+from mcpflow.wire.server import Server
 from mcpflow.wire.steps import Step
 
 _SMALL_INPUT = 120
 
 
 @frozen(kw_only=True)
-class Trial:
-    finding: Finding | None = None
+class Check:
+    failure: CallComparison | None = None
     after: Step | None = None
-    """Where the finding is in another tool's call: the last call of this tool before it."""
-    calls: tuple[Call, ...] = ()
+    """Where the failure is in another tool's call: the last call of this tool before it."""
     stray_output: str = ""
     stderr: str = ""
 
 
-def check_candidate(
-    baseline: Baseline, tool: Tool, changes: Mapping[str, bytes], *, timeout: float | None = None, held_out: bool = True
-) -> Trial:
-    """Raises ServerStartError if the server does not start with the changes. `held_out` is as in `Step`."""
-    expectations, rules = expectations_of(baseline, tool), rules_of(baseline, tool)
-    calls: list[Call] = []
-    trial = Trial()
+def check_server(
+    server: Server, tool: str, expectations: Expectations, *, timeout: float | None = None, held_out: bool = True
+) -> Check:
+    """Raises ServerStartError. Without `held_out`, the steps `for_held_out_mutant` are left out."""
+    check = Check()
     for scenario in expectations.scenarios:
-        ignored = ignored_files(rules.original)
-        steps = [step for step in scenario.steps if held_out or not step.for_held_out_mutant]
-        with play(baseline, expectations.setting, steps, changes, ignored_files=ignored) as run:
-            run.timeout = timeout
-            found = findings(rules, expectations.setting, scenario, run)
-            finding = next(found, None)
-            # While no call has changed anything, a later difference is no mere consequence, and may be easier to read.
-            while finding and _size(finding) > _SMALL_INPUT and _leaves_no_trace(finding):
-                later = next(found, None)
-                if later is None or any(step.changes_state for step in scenario.steps[finding.index : later.index]):
-                    break
-                finding = later if later.step.tool == tool.name and _size(later) < _size(finding) else finding
-        calls += run.calls
-        earlier = scenario.steps[: finding.index] if finding and finding.step.tool != tool.name else ()
-        own = [step for step in earlier if step.tool == tool.name]
+        steps = tuple(step for step in scenario.steps if held_out or not step.for_held_out_mutant)
+        with play(server, evolve(scenario, steps=steps), timeout=timeout) as run:
+            failures = (one for one in compare(scenario, run, run.connection.initial) if one.differences)
+            failure = _easiest(failures, scenario, tool)
+        earlier = scenario.steps[: failure.index] if failure and failure.step.tool != tool else ()
+        own = [step for step in earlier if step.tool == tool]
         after = next((step for step in own[::-1] if step.changes_state), own[-1] if own else None)
-        trial = Trial(
-            finding=finding, after=after, calls=tuple(calls), stray_output=run.stray_output, stderr=run.stderr
+        check = Check(
+            failure=failure, after=after, stray_output=run.connection.stray_output, stderr=run.connection.stderr
         )
-        if finding:
+        if failure:
             break
-    return trial
+    return check
 
 
-def _leaves_no_trace(finding: Finding) -> bool:
+def _easiest(failures: Iterator[CallComparison], scenario: Scenario, tool: str) -> CallComparison | None:
+    """While no call has changed anything, a later difference is no mere consequence, and may be easier to read."""
+    found = next(failures, None)
+    while found and _size(found) > _SMALL_INPUT and _leaves_no_trace(found, scenario):
+        later = next(failures, None)
+        if later is None or any(step.changes_state for step in scenario.steps[found.index : later.index]):
+            break
+        found = later if later.step.tool == tool and _size(later) < _size(found) else found
+    return found
+
+
+def _leaves_no_trace(failure: CallComparison, scenario: Scenario) -> bool:
     """A candidate that accepts what it should refuse may have stored it, whatever the original does."""
-    expected, actual = finding.expected, finding.actual
-    return not (actual.failure or actual.files or expected.failure or is_error_result(expected.value))
+    expected, actual = failure.expected, failure.actual
+    return not (
+        actual.failure or actual.files or expected.failure or scenario.contract.error_forms.match(expected.value)
+    )
 
 
-def _size(finding: Finding) -> int:
-    return len(fingerprint(finding.step.arguments))
+def _size(failure: CallComparison) -> int:
+    return len(fingerprint(failure.step.arguments))

@@ -9,7 +9,7 @@ import re
 
 from mcpflow.credentials import is_secret_name
 from mcpflow.datasets.records import Project
-from mcpflow.differential.refusals import is_error_result
+from mcpflow.differential.refusals import USUAL_ERROR_FORMS
 from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.traffic import TOO_LARGE
@@ -48,7 +48,7 @@ def why_unusable(outcome: Outcome, runtime: Runtime) -> str:
         if (
             (missing and re.search(rf"^\s*(?:import|from) {missing[1]}\b", sources, re.MULTILINE))
             or (_NO_NETWORK.search(call.text) and not _NO_NETWORK.search(str(call.arguments) + sources))
-            or (_names_a_withheld_key(call, withheld) and (call.is_error or is_error_result(call.data)))
+            or (_names_a_withheld_key(call, withheld) and (call.is_error or USUAL_ERROR_FORMS.match(call.data)))
         ):
             return f"exited with status 0, but {call.tool} did not work ({one_line(call.text)})"
     if all(call.is_error for call in outcome.calls):

@@ -1,43 +1,29 @@
-"""Work out, once for each tool, which calls its candidates get and what they must do in them."""
+"""Run the original on a tool's scenarios, several times, and write down what its candidates must do in them."""
 
-import hashlib
 import json
-import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from attrs import evolve, frozen
-from cattrs import BaseValidationError
-from cattrs.preconf.json import JsonConverter, make_converter
 
-from mcpflow.datasets.records import Tool
-from mcpflow.differential.compare import Scenario
 from mcpflow.differential.decode import read_content
 from mcpflow.differential.learn import Cause, Rerun, learn
-from mcpflow.differential.play import Observation, Setting, play, usual_conditions
+from mcpflow.differential.play import play
+from mcpflow.differential.scenario import Observation, Scenario
 from mcpflow.differential.tokens import tokens
-from mcpflow.differential.values import Rules
-from mcpflow.differential.wording import Wording
-from mcpflow.errors import DatasetError, StorageError
-from mcpflow.locations import cache_dir
+from mcpflow.errors import DatasetError
+from mcpflow.inputs.spec import Topic
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.dataset_cases import CASES
-from mcpflow.oracle.literals import Literals
-from mcpflow.oracle.original import Original, original_of
-from mcpflow.oracle.overrides import overrides_of
+from mcpflow.oracle.contracts import ContractBuilder
+from mcpflow.oracle.original import Original
 from mcpflow.oracle.perturb import perturbed_sources
-from mcpflow.oracle.replay import DAY, Replay, noon_today, replay_of
-from mcpflow.oracle.selection import ignored_files, select_scenarios
+from mcpflow.oracle.replay import DAY, noon_today
+from mcpflow.oracle.selection import SelectedScenarios
 from mcpflow.portable.links import Bindings
-from mcpflow.textfiles import write_atomically
 from mcpflow.wire.server import Conditions, ServerStartError
 from mcpflow.wire.steps import Step
-
-logger = logging.getLogger("mcpflow")
 
 _LATER = 3600 + 23 * 60 + 17.31
 _ANOTHER_DATE = 403 * DAY + 5 * 3600
@@ -57,13 +43,6 @@ class Expectations:
     """Where no call of the original works: how a likely one ends."""
     day: float | None = None
     """Noon of the one day that these hold for, where the date matters."""
-    runner_files: dict[str, bytes]
-    hosted: bool
-    clock: float | None
-
-    @property
-    def setting(self) -> Setting:
-        return Setting(files=self.runner_files, hosted=self.hosted, clock=self.clock)
 
     def calls_of(self, tool: str) -> list[tuple[Step, Observation]]:
         """The judged calls of one tool, each with what the original does."""
@@ -71,129 +50,64 @@ class Expectations:
         return [(step, expected) for step, expected in pairs if step.tool == tool]
 
 
-def expectations_of(baseline: Baseline, tool: Tool) -> Expectations:
-    return baseline.once(("expectations", tool.name), lambda: _cached(original_of(baseline, tool)))
-
-
-def rules_of(baseline: Baseline, tool: Tool) -> Rules:
-    def make() -> Rules:
-        original = original_of(baseline, tool)
-        literals = Literals(original)
-        return Rules(original, literals, Wording(original, literals), overrides_of(baseline))
-
-    return baseline.once(("rules", tool.name), make)
-
-
-def _cached(original: Original) -> Expectations:
-    sandbox = original.baseline.runtime.config.sandbox
-    # What a tool does with a secret or the network is not the dataset's alone, and must not be written down.
-    if sandbox.env or sandbox.network:
-        return _prepare(original)
-    path = cache_dir("oracle") / f"{_key(original)}.json"
-    with suppress(OSError, ValueError, TypeError, RecursionError, BaseValidationError):
-        kept = _converter().loads(path.read_bytes(), Expectations)
-        if kept.day in (None, noon_today()):
-            return kept
-    expectations = _prepare(original)
+def record_expectations(
+    baseline: Baseline, original: Original, replay: Scenario, selected: SelectedScenarios, builder: ContractBuilder
+) -> Expectations:
     try:
-        write_atomically(path, _converter().dumps(expectations))
-    except StorageError as problem:
-        logger.debug("The inputs were not cached: %s", problem)
-    return expectations
-
-
-@cache
-def _converter() -> JsonConverter:
-    return make_converter()
-
-
-def _key(original: Original) -> str:
-    runtime = original.baseline.runtime
-    config = runtime.config
-    settings = [config.seed, config.sandbox.mode, config.sandbox.memory_mb, config.e2e_config.execution_timeout]
-    # A plugin's rules decide which of the dataset's cases the original passes.
-    plugins = original.baseline.plugins
-    rules = plugins.offers("rules").values() if CASES in runtime.project.files else ()
-    code = [code_digest(), sorted({plugins.version_of(offer.plugin) for offer in rules})]
-    parts = [runtime.project.digest, runtime.key, original.tool.name, settings, code]
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:40]
-
-
-@cache
-def code_digest() -> str:
-    """Of all of mcpflow: the sandbox, the cases and the inputs each shape what is expected."""
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))).hexdigest()
-
-
-def _prepare(original: Original) -> Expectations:
-    baseline = original.baseline
-    logger.info("%s: choosing inputs for %s", baseline.project.workflow_id, original.tool.name)
-    replay = replay_of(baseline)
-    choice = select_scenarios(original, replay)
-    try:
-        scenarios = tuple(
-            _record(original, replay.setting, steps, choice.guided)
+        scenarios = [
+            _record(baseline, original, evolve(replay, steps=steps), selected.guided)
             if baseline.may_repeat(step.tool for step in steps)
-            else _without_repeating(original, replay)
-            for steps in choice.scenarios
+            else _without_repeating(baseline, original, replay)
+            for steps in selected.scenarios
             if steps
-        )
+        ]
     except ServerStartError as problem:
         where = baseline.project.root
         raise DatasetError(f"{where}: the untouched server does not always start ({problem.reason}).") from None
-    dated = any(scenario.variation.dated for scenario in scenarios) or _UNSET_CLOCK.search(original.code)
-    return Expectations(
-        scenarios=scenarios,
-        limit=choice.limit,
-        obstacle=_obstacle(original, replay.setting, scenarios, choice.likeliest),
-        day=noon_today() if dated or replay.setting.clock is None else None,
-        runner_files=dict(replay.setting.files),
-        hosted=replay.setting.hosted,
-        clock=replay.setting.clock,
+    dated = any(scenario.contract.dated for scenario in scenarios) or _UNSET_CLOCK.search(original.code)
+    found = Expectations(
+        scenarios=tuple(map(builder.completed, scenarios)),
+        limit=selected.limit,
+        day=noon_today() if dated or replay.setup.conditions.clock is None else None,
     )
+    never_works = all(seen.failure for _, seen in found.calls_of(original.tool.name))
+    if never_works and selected.likeliest and not replay.setup.needs_runner:
+        with play(baseline.server, evolve(replay, steps=selected.likeliest), effects=False) as run:
+            return evolve(found, obstacle=next(iter(run)).failure)
+    return found
 
 
-def _obstacle(original: Original, setting: Setting, scenarios: Sequence[Scenario], steps: Sequence[Step]) -> str:
-    seen = (pair for one in scenarios for pair in zip(one.steps, one.expected, strict=True))
-    if not steps or setting.hosted or any(step.tool == original.tool.name and not one.failure for step, one in seen):
-        return ""
-    with play(original.baseline, setting, steps) as run:
-        return next(iter(run)).failure
+def _record(baseline: Baseline, original: Original, scenario: Scenario, guided: bool) -> Scenario:
+    # An input that is not judged is not sent either: a candidate that accepts it would be in another state afterwards.
+    scenario = evolve(scenario, steps=tuple(step for step in scenario.steps if not step.crashes_original))
+    steps, usual = scenario.steps, scenario.setup.conditions
 
-
-def _record(original: Original, setting: Setting, steps: Sequence[Step], guided: bool) -> Scenario:
-    baseline = original.baseline
-
-    def run(conditions: Conditions, changes: Mapping[str, bytes] | None = None) -> tuple[Observation, ...]:
-        ignored = ignored_files(original)
-        with play(baseline, setting, steps, changes, conditions=conditions, ignored_files=ignored) as played:
+    def run(conditions: Conditions, changes: Mapping[str, bytes]) -> tuple[Observation, ...]:
+        setup = evolve(scenario.setup, conditions=conditions)
+        with play(baseline.server.changed(changes), evolve(scenario, setup=setup)) as played:
             return tuple(played)
 
-    usual = usual_conditions(baseline, setting)
-    # An input that is not judged is not sent either: a candidate that accepts it would be in another state afterwards.
-    steps = [step for step in steps if not step.crashes_original]
-    first = run(usual)
+    first = run(usual, {})
     fair = [step for step, seen in zip(steps, first, strict=True) if not _is_unfit(original, step, seen, guided)]
     if len(fair) < len(steps):
-        return _record(original, setting, fair, guided)
+        return _record(baseline, original, evolve(scenario, steps=tuple(fair)), guided)
     reruns = []
-    for cause, conditions, changes in _other_conditions(original, usual):
+    for cause, conditions, changes in _other_conditions(original, usual, baseline.config.sandbox.network):
         shift = (conditions.clock or 0) - (usual.clock or 0)
         with suppress(ServerStartError):  # a server may refuse to start on another date
             reruns.append(Rerun(cause, run(conditions, changes), shift))
-    variation = learn([step.tool for step in steps], first, reruns, setting.clock, original.everything)
-    return Scenario(steps=tuple(steps), expected=first, variation=variation)
+    contract = learn([step.tool for step in steps], first, reruns, usual.clock, original.project_text)
+    return evolve(scenario, expected=first, contract=contract)
 
 
-def _without_repeating(original: Original, replay: Replay) -> Scenario:
+def _without_repeating(baseline: Baseline, original: Original, replay: Scenario) -> Scenario:
     """The workflow's scenario from the two runs that every tool shares: the replay, held against the baseline."""
-    baseline, ignored = original.baseline, re.compile(ignored_files(original))
     portable = Bindings(baseline.root).portable
 
     def compared(files: Mapping[str, Any]) -> dict[str, Any]:
-        return {path: content for path, content in files.items() if not ignored.search(path)}
+        return {path: content for path, content in files.items() if not re.search(replay.ignored_files, path)}
 
-    first = [evolve(seen, files=compared(seen.files)) for seen in replay.observations]
+    first = [evolve(seen, files=compared(seen.files)) for seen in replay.expected]
     other = [
         seen if call.is_error else evolve(seen, value=portable(call.data))
         for seen, call in zip(first, baseline.outcome.calls, strict=True)
@@ -205,22 +119,18 @@ def _without_repeating(original: Original, replay: Replay) -> Scenario:
     )
     ends = [Observation(files=files, real_time=first[-1].real_time) for files in (at_the_end, in_the_baseline)]
     tools = [*(step.tool for step in replay.steps), ""]
-    variation = learn(tools, [*first, ends[0]], [Rerun("chance", [*other, ends[1]])], None, original.everything)
-    in_files = variation.marks.pop()
-    for marks in variation.marks:
-        marks.add(in_files)
-    return Scenario(steps=replay.steps, expected=tuple(first), variation=variation)
+    learned = learn(tools, [*first, ends[0]], [Rerun("chance", [*other, ends[1]])], None, original.project_text)
+    clauses = tuple(evolve(one, calls=None) if len(first) in (one.calls or ()) else one for one in learned.clauses)
+    return evolve(replay, expected=tuple(first), contract=evolve(learned, clauses=clauses))
 
 
-def _other_conditions(original: Original, usual: Conditions) -> Iterator[tuple[Cause, Conditions, dict[str, bytes]]]:
+def _other_conditions(
+    original: Original, usual: Conditions, network: bool
+) -> Iterator[tuple[Cause, Conditions, dict[str, bytes]]]:
     """Each run has a folder of its own, too."""
     seed, clock = usual.random_seed or 0, usual.clock
-    network = original.baseline.runtime.config.sandbox.network
-    yield (
-        "rerun",
-        evolve(usual, random_seed=seed + 1000, clock=clock and clock + _LATER),
-        perturbed_sources(original.baseline),
-    )
+    later = evolve(usual, random_seed=seed + 1000, clock=clock and clock + _LATER)
+    yield "rerun", later, perturbed_sources(original.project)
     if clock is not None and _TELLS_TIME.search(original.code):
         yield "date", evolve(usual, clock=clock + _ANOTHER_DATE), {}
     if _returns_a_set(original):
@@ -249,6 +159,6 @@ def _is_accident(original: Original, step: Step, seen: Observation) -> bool:
         return False
     words = [word for word in tokens(_PYTHON_ERROR.sub("", seen.failure)) if word.isalpha()]
     if not words:  # the server masks its errors, so the docstring has to decide
-        return not original.says("raise|error")
+        return not original.spec.mentions(Topic.BAD_INPUT)
     written = " ".join(tokens(original.code))
     return not any(" ".join(words[start : start + 3]) in written for start in range(len(words) - 2))

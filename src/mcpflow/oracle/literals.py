@@ -1,14 +1,14 @@
-"""The text and numbers that are written in a hidden body, and whether the prompt gives them away."""
+"""Where a text or a number comes from: the hidden body alone, or something that the solver was shown."""
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from importlib.util import decode_source
 
-from attrs import frozen
-
 from mcpflow.differential.tokens import amount, tokens
+from mcpflow.differential.wording import SENTENCE_WORDS, TELLING, Template, Wording
+from mcpflow.inputs.spec import Topic
 from mcpflow.oracle.guest.search.mutants import called_name
 from mcpflow.oracle.original import Original
 from mcpflow.source.lexing import lex
@@ -16,43 +16,38 @@ from mcpflow.source.lexing import lex
 _HOLE = re.compile(r"\{[\w.\[\]]*(?:![rsa])?(?::[^{}\s]*)?\}|%(?:\(\w+\))?[-+0,]?\d*(?:\.\d+)?[sdfr]|\$\{?[a-z_]+\}?")
 _NOT_OUTPUT = re.compile(r"print|debug|info|warning|error|exception|execute\w*|str[fp]time|open|compile")
 _OBVIOUS_NUMBERS = (0, 1, 2, 10, 100, 1000, 24, 60, 3600)
-_SENTENCE_WORDS = 4
-
-
-@frozen
-class Template:
-    """A string literal, cut at the places where values are filled in."""
-
-    fragments: tuple[str, ...]
-    shown: bool
-    """The prompt gives it, so a model could have written the same."""
-    phrases: tuple[tuple[str, ...], ...]
-    """The tokens of each fragment that has a word or an emoji."""
-
-    @property
-    def has_holes(self) -> bool:
-        return len(self.fragments) > 1
-
-    @property
-    def size(self) -> int:
-        return sum(map(len, self.phrases))
-
-    @property
-    def is_sentence(self) -> bool:
-        text = "x".join(self.fragments).strip()
-        decorated = any(not token[0].isalnum() for phrase in self.phrases for token in phrase)
-        return " " in text and (len(text.split()) >= _SENTENCE_WORDS or text[-1] in ".!?" or decorated)
 
 
 class Literals:
     def __init__(self, original: Original) -> None:
         self._original = original
-        self._visible = " ".join(original.visible.split())
-        self._documentation = " ".join(original.documentation.split())
+        self._visible = " ".join(original.prompt_text.split())
+        self._documentation = " ".join(original.spec.text.split())
         found = dict.fromkeys(_fragments(original))
         templates = (Template(fragments, self._is_shown(fragments), _phrases(fragments)) for fragments in found)
         self.templates = tuple(template for template in templates if template.phrases)
         self.hidden = tuple(template for template in self.templates if not template.shown)
+        self.wording = Wording(
+            templates=self.hidden,
+            ordered_rows=original.spec.mentions(Topic.ORDER_OF_ROWS),
+            number_words=not original.spec.mentions(Topic.DIGITS),
+        )
+
+    def is_worded(self, text: str, inputs: Iterable[str] = ()) -> bool:
+        """Whether the words of a text are the hidden body's own, and not a label, an input or data."""
+        if not self.hidden or not re.search(r"\s", text.strip()):
+            return False
+        templates = self.wording.read(text).templates
+        if not templates or any(text in given for given in inputs) or text in self._original.data:
+            return False
+        if text in self._original.prompt_text and not any(tokens(text) == list(t.phrases[0]) for t in templates):
+            return False
+        return any(_is_prose(template, text) for template in templates)
+
+    def shown_template(self, text: str) -> Template | None:
+        """The sentence from the prompt that a text follows, if there is one."""
+        shown = (template for template in self.templates if template.shown and template.size >= 2)
+        return next((template for template in shown if _contains_all(text, template.fragments)), None)
 
     def _is_shown(self, fragments: tuple[str, ...]) -> bool:
         """A long text counts wherever it stands. A short one must be quoted, or it is there by chance."""
@@ -62,7 +57,7 @@ class Literals:
         # Holes that follow each other count as one, or the pattern would try every way to share a text among them.
         pieces = [re.escape(text) for place, text in enumerate(texts) if text or place in (0, len(texts) - 1)]
         pattern = r" ?(?:[{<\[][^{}<>]{1,40}[}>\]]|\S{1,40}?) ?".join(pieces)
-        if len(tokens(" ".join(fragments))) >= _SENTENCE_WORDS:
+        if len(tokens(" ".join(fragments))) >= SENTENCE_WORDS:
             return bool(re.search(pattern, self._visible))
         if len(fragments) == 1:
             return bool(re.search(rf"""["'`](?:\\n| )*{pattern}(?:\\n| )*["'`]""", self._visible))
@@ -98,6 +93,31 @@ class Literals:
                 [number, number + 1, number - 1, round(number * 100, 6), round(abs(number - 1) * 100, 6)]
             )
         )
+
+
+def _is_prose(template: Template, text: str) -> bool:
+    literal = template.fragments[0]
+    if template.has_holes:  # a pattern such as "INV-{}" makes a name, wherever that then stands
+        return bool(re.search(r"\s|<\w", "x".join(template.fragments))) and _fits(template, text)
+    if text.strip().casefold() == literal.strip().casefold():
+        # "Order placed" is written as a sentence is, unlike the labels "in stock" and "Senior Engineer".
+        return template.is_sentence or (text[0].isupper() and any(word.islower() for word in text.split()))
+    joined = literal != literal.strip() or literal.endswith(":") or literal.startswith("<")
+    return template.is_sentence or (joined and literal in text) or literal in text.splitlines()
+
+
+def _fits(template: Template, text: str) -> bool:
+    """The words of a short template may be in a text by chance, so its punctuation must be there too."""
+    return template.size >= TELLING or _contains_all(text.casefold(), [f.casefold() for f in template.fragments])
+
+
+def _contains_all(text: str, fragments: Sequence[str]) -> bool:
+    position = 0
+    for fragment in fragments:
+        if (position := text.find(fragment.strip(), position)) < 0:
+            return False
+        position += len(fragment.strip())
+    return True
 
 
 def _position(node: ast.AST) -> ast.AST | None:

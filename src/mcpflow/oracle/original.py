@@ -2,14 +2,12 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from importlib.util import decode_source
 
-from mcpflow.datasets.records import RUNNER, WORKFLOW, Tool
-from mcpflow.differential.play import project_file
-from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.dataset_cases import CASES
+from mcpflow.datasets.records import CASES, RUNNER, WORKFLOW, Project, Tool
+from mcpflow.inputs.spec import Spec
 from mcpflow.oracle.guest.search.mutants import called_name, find_function
 from mcpflow.source.code import PARSING, Function, parse
 from mcpflow.source.hiding import metadata, visible_text
@@ -28,29 +26,30 @@ def syntax_tree(source: bytes) -> ast.Module | None:
         return None
 
 
-def server_sources(baseline: Baseline) -> dict[str, bytes]:
+def server_sources(project: Project) -> dict[str, bytes]:
     """The Python files that the server may run."""
-    paths = [path for path in baseline.project.files if path.endswith(".py") and not path.startswith("tests/")]
-    return {path: project_file(baseline, path) or b"" for path in paths if path != RUNNER}
+    paths = [path for path in project.files if path.endswith(".py") and not path.startswith("tests/")]
+    return {path: project.read(path) or b"" for path in paths if path != RUNNER}
 
 
-def data_files(baseline: Baseline) -> dict[str, bytes]:
+def data_files(project: Project) -> dict[str, bytes]:
     """The files that the tools may read, as far as they are small."""
-    project = baseline.project
     paths = [
         path
         for path in project.files
         if _DATA.fullmatch(path) and path != CASES and not re.match(r"tests/|docs/|logs/|workflow|README", path)
     ]
     small = [path for path in paths if (project.root / path).stat().st_size <= MAX_DATA_BYTES]
-    return {path: project_file(baseline, path) or b"" for path in small[:50]}
+    return {path: project.read(path) or b"" for path in small[:50]}
 
 
 class Original:
-    def __init__(self, baseline: Baseline, tool: Tool) -> None:
-        self.baseline = baseline
+    def __init__(self, project: Project, tool: Tool, tools: Sequence[Tool]) -> None:
+        """`tools` are all those whose bodies a prompt hides."""
+        self.project = project
+        self._tools = tools
         self.tool = tool
-        self.source = project_file(baseline, tool.source.path) or b""
+        self.source = project.read(tool.source.path) or b""
         tree = syntax_tree(self.source)
         self.parsed = tree is not None
         """False if `module` has its f-strings as lists of their fields, and so cannot be written out again."""
@@ -59,37 +58,34 @@ class Original:
         self.function: Function = find_function(self.module, tool.source.function, tool.source.first_line)
 
     @cached_property
-    def visible(self) -> str:
+    def prompt_text(self) -> str:
         """All that the default prompt shows."""
-        return visible_text(self.baseline.project, self.tool, list(self.baseline.tools.values()))
+        return visible_text(self.project, self.tool, self._tools)
 
     @cached_property
-    def documentation(self) -> str:
+    def spec(self) -> Spec:
         """What is said about this tool in particular."""
         parameters = self.tool.input_schema.get("properties", {}).values()
         texts = [
             ast.get_docstring(self.function) or "",
             self.tool.description,
-            metadata(self.baseline.project, self.tool),
+            metadata(self.project, self.tool),
             *(str(schema.get("description", "")) for schema in parameters if isinstance(schema, dict)),
         ]
-        return "\n".join(dict.fromkeys(filter(None, texts)))
-
-    def says(self, pattern: str) -> bool:
-        return bool(re.search(pattern, self.documentation, re.IGNORECASE))
+        return Spec("\n".join(dict.fromkeys(filter(None, texts))))
 
     @cached_property
     def data(self) -> str:
-        return "\n".join(data.decode(errors="replace") for data in data_files(self.baseline).values())
+        return "\n".join(data.decode(errors="replace") for data in data_files(self.project).values())
 
     @cached_property
     def code(self) -> str:
-        return "\n".join(map(python_text, server_sources(self.baseline).values()))
+        return "\n".join(map(python_text, server_sources(self.project).values()))
 
     @cached_property
-    def everything(self) -> str:
+    def project_text(self) -> str:
         """All text of the project, shown or not."""
-        others = (project_file(self.baseline, path) or b"" for path in (WORKFLOW, RUNNER))
+        others = (self.project.read(path) or b"" for path in (WORKFLOW, RUNNER))
         return "\n".join([self.data, self.code, *(text.decode(errors="replace") for text in others)])
 
     def body(self) -> Iterator[ast.AST]:
@@ -108,13 +104,9 @@ class Original:
 
     @cached_property
     def reads_structured_results(self) -> bool:
-        runner = project_file(self.baseline, RUNNER) or b""
+        runner = self.project.read(RUNNER) or b""
         return bool(re.search(rb"\.data\b|structured_?[cC]ontent", runner))
 
 
 def _makes_a_set(node: ast.AST | None) -> bool:
     return isinstance(node, ast.Set | ast.SetComp) or (isinstance(node, ast.Call) and called_name(node) == "set")
-
-
-def original_of(baseline: Baseline, tool: Tool) -> Original:
-    return baseline.once(("original", tool.name), lambda: Original(baseline, tool))

@@ -3,18 +3,16 @@
 import fnmatch
 import math
 import re
-from functools import lru_cache
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
 from attrs import frozen
 
-from mcpflow.datasets.records import PYPROJECT
+from mcpflow.datasets.records import PYPROJECT, Project
+from mcpflow.differential.contract import DEFAULT_TOLERANCE, Clause, Matcher
 from mcpflow.errors import DatasetError
-from mcpflow.oracle.baseline import Baseline
 from mcpflow.textfiles import did_you_mean
-
-DEFAULT_TOLERANCE = 1e-9
 
 
 @frozen(kw_only=True)
@@ -26,28 +24,20 @@ class Overrides:
     unordered: tuple[str, ...] = ()
     tolerance: float = DEFAULT_TOLERANCE
 
-    def ignores(self, place: str) -> bool:
-        return _matches(self.ignore, place, below=True)
-
-    def demands_exactly(self, place: str) -> bool:
-        return _matches(self.exact, place, below=True)
-
-    def frees_order(self, place: str) -> bool:
-        return _matches(self.unordered, place, below=False)
+    def clauses(self) -> Iterator[Clause]:
+        declared = {Matcher.IGNORED: self.ignore, Matcher.EXACT: self.exact, Matcher.ANY_ORDER: self.unordered}
+        for matcher, paths in declared.items():
+            yield from (Clause(path, matcher, "declared", "[tool.mcpflow] says so", pattern=True) for path in paths)
 
     def exact_files(self) -> list[str]:
         """Regular expressions for the files that are compared even if they look like logs."""
         return [fnmatch.translate(path.partition(":")[0]) for path in self.exact if _names_a_file(path)]
 
 
-def overrides_of(baseline: Baseline) -> Overrides:
-    """Raises DatasetError for a key or a value that is not understood."""
-    return baseline.once("overrides", lambda: _read(baseline))
-
-
-def _read(baseline: Baseline) -> Overrides:
-    where = f"{baseline.project.root / PYPROJECT}: [tool.mcpflow]"
-    tools = baseline.project.pyproject.get("tool")
+def read_overrides(project: Project, names: list[str]) -> Overrides:
+    """`names` are those of its tools. Raises DatasetError for a key or a value that is not understood."""
+    where = f"{project.root / PYPROJECT}: [tool.mcpflow]"
+    tools = project.pyproject.get("tool")
     table = tools.get("mcpflow", {}) if isinstance(tools, dict) else {}
     if not isinstance(table, dict):
         raise DatasetError(f"{where} must be a table. Write the heading on a line of its own, with keys under it.")
@@ -59,7 +49,7 @@ def _read(baseline: Baseline) -> Overrides:
         if key == "include":  # read with the project's files
             continue
         if key != "tolerance":
-            values[key] = _paths(value, f"{where} {key}", [entry["name"] for entry in baseline.listing])
+            values[key] = _paths(value, f"{where} {key}", names)
         elif type(value) in (int, float) and math.isfinite(value) and 0 <= value < 1:
             values[key] = float(value)
         else:
@@ -92,17 +82,6 @@ def _names_a_file(path: str) -> bool:
 
 def _could_start_with(path: str, tool: str) -> bool:
     return fnmatch.fnmatchcase(tool, _first_name(path)) or path == tool or path.startswith(f"{tool}.")
-
-
-def _matches(paths: tuple[str, ...], place: str, *, below: bool) -> bool:
-    return bool(paths) and bool(_pattern(paths, below).fullmatch(place))
-
-
-@lru_cache(maxsize=256)
-def _pattern(paths: tuple[str, ...], below: bool) -> re.Pattern[str]:
-    """A file's place is its path and a colon, after which its parts follow as a result's do."""
-    patterns = (re.escape(path).replace(":", r":\.?", 1).replace(r"\*", "[^:]*") for path in paths)
-    return re.compile(f"(?:{'|'.join(patterns)})" + (r"(?:[.\[].*)?" if below else ""), re.DOTALL)
 
 
 def _first_name(path: str) -> str:

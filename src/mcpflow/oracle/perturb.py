@@ -1,14 +1,15 @@
-"""A version of the original in which whatever Python leaves open comes out the other way.
+"""Rewrite the original so that accidental behaviour shows up in a rerun.
 
-Two runs may agree by luck on the order of a small set or of a folder's files, and on a duration that rounds to zero.
-With this version they cannot.
+Sets and folder listings are iterated in reverse, `hash()` gives other values, and measured durations grow by a minute.
+Without this, a tool that returns `list({"a", "b"})` could give the same order twice, and that order would be demanded
+of every candidate.
 """
 
 import ast
 import re
 from typing import Any
 
-from mcpflow.oracle.baseline import Baseline
+from mcpflow.datasets.records import Project
 from mcpflow.oracle.guest.search.mutants import called_name
 from mcpflow.oracle.original import server_sources, syntax_tree
 
@@ -23,14 +24,10 @@ _OTHER_HASH = "(lambda number: number if abs(number) < 2**40 else number // 7 + 
 _LONGER = "(lambda span: span + (61.37 if isinstance(span, (int, float)) else type(span)(seconds=61.37)))"
 
 
-def perturbed_sources(baseline: Baseline) -> dict[str, bytes]:
-    """The changed files, for a workspace."""
-    return baseline.once("unsettled", lambda: _rewritten(server_sources(baseline)))
-
-
-def _rewritten(sources: dict[str, bytes]) -> dict[str, bytes]:
+def perturbed_sources(project: Project) -> dict[str, bytes]:
+    """The changed files."""
     changes = {}
-    for path, source in sources.items():
+    for path, source in server_sources(project).items():
         if _MAY_MATTER.search(source) and (tree := syntax_tree(source)):
             changes[path] = ast.unparse(_Perturber(tree).visit(tree)).encode("utf-8", "backslashreplace")
     return changes

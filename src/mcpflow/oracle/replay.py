@@ -2,34 +2,23 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve
 
-from mcpflow.differential.decode import SCRATCH
-from mcpflow.differential.play import NO_FILES, USUAL_FILES, Observation, Setting, play
-from mcpflow.differential.refusals import is_error_result
+from mcpflow.differential.decode import LOGS, SCRATCH
+from mcpflow.differential.play import play
+from mcpflow.differential.refusals import USUAL_ERROR_FORMS
+from mcpflow.differential.scenario import Observation, Scenario
 from mcpflow.errors import DatasetError
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.portable.links import Bindings, names_an_id
 from mcpflow.portable.values import decoded, name_of, part_at
-from mcpflow.wire.server import ServerStartError
+from mcpflow.wire.server import Conditions, ServerStartError, Setup
 from mcpflow.wire.steps import Step, recorded_steps
 
 DAY = 86_400
-
-
-@frozen(kw_only=True)
-class Replay:
-    setting: Setting
-    steps: tuple[Step, ...]
-    observations: tuple[Observation, ...]
-    """What the original does when the steps are played in this setting."""
-
-
-def replay_of(baseline: Baseline) -> Replay:
-    return baseline.once("replay", lambda: _find(baseline))
 
 
 def noon_today() -> float:
@@ -37,52 +26,47 @@ def noon_today() -> float:
     return time.time() // DAY * DAY + DAY / 2
 
 
-def _find(baseline: Baseline) -> Replay:
+def find_replay(baseline: Baseline) -> Scenario:
+    """The workflow's calls, with the simplest setup in which the original does what it did under its runner."""
     steps = recorded_steps(baseline.outcome.calls, baseline.root, "workflow")
     portable = Bindings(baseline.root).portable
     recorded = [None if call.is_error else portable(call.data) for call in baseline.outcome.calls]
+    seed = baseline.config.seed
     # Outside services check the time of a request.
-    for clock in (None,) if baseline.runtime.config.sandbox.network else (noon_today(), None):
-        faithful = [
-            replay
-            for replay in _attempts(baseline, steps, clock)
-            if all(map(_same_course, steps, recorded, replay.observations))
-        ]
-        if faithful:
-            best = max(faithful, key=lambda replay: sum(map(_same_value, recorded, replay.observations)))
-            return evolve(best, steps=tuple(map(_without_constant_links, steps, best.observations)))
-    setting = Setting(hosted=True)
-    with play(baseline, setting, steps, ignored_files=_ignored(baseline, steps)) as run:
-        return Replay(setting=setting, steps=steps, observations=tuple(run))
+    for clock in (None,) if baseline.config.sandbox.network else (noon_today(), None):
+        setup = Setup(conditions=Conditions(random_seed=seed, clock=clock, paced=clock is not None))
+        attempts = _attempts(baseline, Scenario(steps=steps, setup=setup))
+        if faithful := [replay for replay in attempts if all(map(_same_course, steps, recorded, replay.expected))]:
+            best = max(faithful, key=lambda replay: sum(map(_same_value, recorded, replay.expected)))
+            return evolve(best, steps=tuple(map(_without_constant_links, steps, best.expected)))
+    setup = Setup(needs_runner=True, conditions=Conditions(random_seed=seed))
+    return _attempt(baseline, Scenario(steps=steps, setup=setup))[0]
 
 
-def _attempts(baseline: Baseline, steps: Sequence[Step], clock: float | None) -> Iterator[Replay]:
+def _attempts(baseline: Baseline, scenario: Scenario) -> Iterator[Scenario]:
     """A plain replay, then one with the files that the runner, and no call, has written."""
-    replay, written = _attempt(baseline, steps, Setting(clock=clock))
+    replay, written = _attempt(baseline, scenario)
     yield replay
     forms = {_without_codes(path) for path in written}
     files = {
         path: data
         for path, data in baseline.changed_files.items()
-        if data is not None and _without_codes(path) not in forms and not re.search(USUAL_FILES, path)
+        if data is not None and _without_codes(path) not in forms and not re.search(f"{SCRATCH}|{LOGS}", path)
     }
-    if files and not baseline.runtime.config.sandbox.network:
-        yield _attempt(baseline, steps, Setting(clock=clock, files=files))[0]
+    if files and not baseline.config.sandbox.network:
+        yield _attempt(baseline, evolve(scenario, setup=evolve(scenario.setup, files=files)))[0]
 
 
-def _attempt(baseline: Baseline, steps: Sequence[Step], setting: Setting) -> tuple[Replay, list[str]]:
+def _attempt(baseline: Baseline, scenario: Scenario) -> tuple[Scenario, list[str]]:
+    """The scenario with what the original did, and the files that it wrote."""
+    # Where the calls are not made again, this run is the one that candidates are held to, with its files.
+    once_only = not baseline.may_repeat(step.tool for step in scenario.steps)
     try:
-        with play(baseline, setting, steps, ignored_files=_ignored(baseline, steps)) as run:
-            replay = Replay(setting=setting, steps=tuple(steps), observations=tuple(run))
-            return replay, list(run.workspace.changed_files())
+        with play(baseline.server, scenario, effects=once_only) as run:
+            return evolve(scenario, expected=tuple(run)), [effect.key for effect in run.connection.effects()]
     except ServerStartError as problem:
         message = f"{baseline.project.root}: the untouched server started once, but not again ({problem.reason})."
         raise DatasetError(f"{message} Make its start repeatable.") from None
-
-
-def _ignored(baseline: Baseline, steps: Sequence[Step]) -> str:
-    """Where the calls are not made again, this run is the one that candidates are held to, with its files."""
-    return NO_FILES if baseline.may_repeat(step.tool for step in steps) else SCRATCH
 
 
 def _without_codes(path: str) -> str:
@@ -97,7 +81,7 @@ def _same_course(step: Step, recorded: Any, observation: Observation) -> bool:
 
 def _outline(value: Any) -> tuple[bool, bool]:
     value = decoded(value)
-    return is_error_result(value), value in (None, [], {})
+    return USUAL_ERROR_FORMS.match(value), value in (None, [], {})
 
 
 def _same_value(recorded: Any, observation: Observation) -> bool:

@@ -11,20 +11,22 @@ from mcpflow.errors import ProviderError
 from mcpflow.generation.client import ModelClient
 from mcpflow.generation.prompting import Prompt
 from mcpflow.pipeline.catalog import Dataset
-from mcpflow.pipeline.judge import Survey
 from mcpflow.pipeline.pending import PendingWorkflow
 from mcpflow.pipeline.solver import JudgeReply, Solver
+from mcpflow.pipeline.survey import Survey
 from mcpflow.providers.protocol import Message
 from mcpflow.redaction import Redactor
 from mcpflow.results.records import Attempt, Status, ToolResult, Usage
+from mcpflow.tasks.protocol import Task
 
 
 class AskedModel(Solver):
-    def __init__(self, client: ModelClient, prompt: Prompt, config: Config) -> None:
+    def __init__(self, client: ModelClient, prompt: Prompt, config: Config, task: Task) -> None:
         super().__init__(client.settings.label, prompt.name, prompt.digest)
         self._client = client
         self._prompt = prompt
         self._config = config
+        self._task = task
         self._openings: dict[tuple[Project, str], tuple[Message, ...]] = {}
         self.redactor = client.redactor.for_code()
 
@@ -41,7 +43,7 @@ class AskedModel(Solver):
             ]
             # Now, so that a fault in the template shows before any request is paid for.
             for name in workflows[-1].tools:
-                self._openings[project, name] = opening(self._prompt, project, survey, name, self.redactor)
+                self._openings[project, name] = opening(self._task, self._prompt, project, survey, name, self.redactor)
         return workflows
 
     async def produce(self, pending: PendingWorkflow, tool: str, judge: JudgeReply) -> ToolResult:
@@ -83,10 +85,11 @@ class AskedModel(Solver):
         return unusable or settings.error_handling_strategy == "retry"
 
 
-def opening(prompt: Prompt, project: Project, survey: Survey, tool: str, keys: Redactor) -> tuple[Message, ...]:
+def opening(
+    task: Task, prompt: Prompt, project: Project, survey: Survey, tool: str, keys: Redactor
+) -> tuple[Message, ...]:
     """The first request for a tool. Neither a granted value nor one of the model's own `keys` is in it."""
-    tools = list(survey.tools.values())
-    return prompt.messages(project, survey.tools[tool], tools, lambda text: keys.text(survey.for_a_model(text)))
+    return task.messages(prompt, project, survey.problems[tool], lambda text: keys.text(survey.for_a_model(text)))
 
 
 def as_text(messages: Sequence[Message]) -> str:

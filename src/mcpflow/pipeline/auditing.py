@@ -37,7 +37,7 @@ def _audit_project(judge: Judge, pool: ThreadPoolExecutor, project: Project) -> 
     baseline = judge.baseline(project)
 
     def one(tool: Tool) -> ToolAudit:
-        return audit_tool(baseline, tool, partial(judge.judge_tool, project, tool.name))
+        return audit_tool(baseline, judge.reference(project), tool, partial(judge.judge_tool, project, tool.name))
 
     tools = tuple(pool.map(one, baseline.tools.values()))
     return WorkflowAudit(

@@ -15,12 +15,12 @@ from mcpflow.pipeline.catalog import Dataset
 from mcpflow.pipeline.experiment import survey_all
 from mcpflow.pipeline.lookup import check_tool_patterns
 from mcpflow.pipeline.pending import PendingWorkflow
+from mcpflow.pipeline.plan import Plan
 from mcpflow.pipeline.pool import Pool
 from mcpflow.pipeline.setup import chosen_prompts, model_client
 from mcpflow.plugins import Plugins
 from mcpflow.providers.protocol import Message
 from mcpflow.redaction import Redactor
-from mcpflow.source.splicing import original_source
 
 
 @frozen(kw_only=True)
@@ -56,21 +56,21 @@ class DryRun:
     """One message for each project that could not be evaluated."""
 
 
-async def estimate(config: Config, plugins: Plugins, pool: Pool, datasets: Sequence[Dataset]) -> DryRun:
+async def estimate(config: Config, plan: Plan, pool: Pool, datasets: Sequence[Dataset]) -> DryRun:
     prompts = chosen_prompts(config)
     surveys, errors = await survey_all(pool, [project for dataset in datasets for project in dataset.projects])
     errors += [error for dataset in datasets for error in dataset.errors]
     if not surveys:
         raise DatasetError("\n".join(errors))
     check_tool_patterns(config.tools or (), surveys.values(), errors)
-    clients = {settings: _client(settings, config, plugins) for settings in config.chosen_models()}
+    clients = {settings: _client(settings, config, plan.plugins) for settings in config.chosen_models()}
     keys = reduce(or_, (client.redactor.for_code() for client in clients.values() if client), Redactor())
     planned, requests = [], []
     for project, survey in surveys.items():
         for name in PendingWorkflow.blank(project, survey, 0, config).tools:
             for prompt in prompts:
-                messages = opening(prompt, project, survey, name, keys)
-                requests.append((messages, original_source(project, survey.tools[name])))
+                messages = opening(plan.task, prompt, project, survey, name, keys)
+                requests.append((messages, plan.task.solution(project, survey.problems[name])))
                 planned.append(
                     PlannedPrompt(
                         dataset=project.dataset,

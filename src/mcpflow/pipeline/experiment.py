@@ -11,13 +11,14 @@ from mcpflow.config import Config
 from mcpflow.datasets.records import Project
 from mcpflow.errors import DatasetError, ExecutionError, MCPFlowError
 from mcpflow.pipeline.catalog import Dataset
-from mcpflow.pipeline.judge import Judge, Survey, WorkflowVerdict, internal_error_message
+from mcpflow.pipeline.judge import Judge, WorkflowVerdict, internal_error_message
 from mcpflow.pipeline.lookup import check_tool_patterns
 from mcpflow.pipeline.pending import PendingWorkflow
 from mcpflow.pipeline.plan import Plan
 from mcpflow.pipeline.pool import Pool
 from mcpflow.pipeline.provenance import describe_run
 from mcpflow.pipeline.solver import Solver
+from mcpflow.pipeline.survey import Survey
 from mcpflow.plugins import Plugins
 from mcpflow.results.records import DatasetResult, Run, StageResult, Status, ToolResult
 from mcpflow.results.report import Report

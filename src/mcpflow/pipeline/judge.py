@@ -6,46 +6,34 @@ import json
 import logging
 import time
 from collections.abc import Awaitable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any, Self
 
-from attrs import evolve, frozen
+from attrs import asdict, evolve, frozen
 
 from mcpflow.config import Config
-from mcpflow.datasets.records import Project, Tool
-from mcpflow.errors import ConfigError, MCPFlowError
+from mcpflow.datasets.records import Project
+from mcpflow.errors import ConfigError, DatasetError, MCPFlowError
 from mcpflow.execution.executor import Executor
 from mcpflow.execution.jobs import WorkerLostError
-from mcpflow.oracle.baseline import Baseline, Memo, record_baseline
+from mcpflow.execution.runtime import Runtime
+from mcpflow.memo import Memo
+from mcpflow.oracle.baseline import Baseline, record_baseline
+from mcpflow.oracle.reference import Reference
 from mcpflow.pipeline.plan import Plan, PlannedStage, plan_stages
 from mcpflow.pipeline.recorded import are_recorded
+from mcpflow.pipeline.survey import Survey
 from mcpflow.plugins import Plugins
-from mcpflow.redaction import Placeholders, Redactor
+from mcpflow.redaction import Redactor
 from mcpflow.results import strict_json
 from mcpflow.results.records import StageResult, Status, ToolResult
-from mcpflow.source.extraction import MAX_REPLY_CHARS, extract_code
+from mcpflow.source.extraction import MAX_REPLY_CHARS
 from mcpflow.source.modules import python_text
-from mcpflow.source.splicing import SpliceError, original_source, splice
-from mcpflow.toolkit.candidate import Candidate, WorkflowCandidate
+from mcpflow.source.splicing import SpliceError
+from mcpflow.tasks.protocol import Problem
+from mcpflow.toolkit.candidate import Candidate, Submission, WorkflowCandidate
 
 logger = logging.getLogger("mcpflow")
-
-
-@frozen(kw_only=True)
-class Survey:
-    """What the rest of a run needs to know of a baseline. Unlike a baseline, it can travel between machines."""
-
-    tools: dict[str, Tool]
-    unsupported: dict[str, str]
-    versions: dict[str, str]
-    protections: dict[str, bool]
-    warnings: tuple[str, ...]
-    placeholders: Placeholders
-    redactor: Redactor
-
-    def for_a_model(self, text: str) -> str:
-        """Text of the project, without the values of its granted variables."""
-        return self.redactor.for_code().text(self.placeholders.hide(text))
 
 
 @frozen
@@ -54,12 +42,23 @@ class WorkflowVerdict:
     modules: dict[str, str]
 
 
+@frozen
+class _Prepared:
+    """A project whose untouched workflow has run."""
+
+    baseline: Baseline
+    reference: Reference
+    problems: dict[str, Problem]
+    stages: tuple[PlannedStage, ...]
+    """Those that apply to it."""
+
+
 class Judge:
     def __init__(self, config: Config, plan: Plan | None = None) -> None:
         self._config = config
         self._plan = plan or plan_stages(config, Plugins())
         self._executor = Executor(config)
-        self._baselines = Memo()
+        self._projects = Memo()
 
     def __enter__(self) -> Self:
         return self
@@ -72,7 +71,10 @@ class Judge:
 
     def baseline(self, project: Project) -> Baseline:
         """Raises DatasetError if the untouched project does not work."""
-        return self._baselines.get((project.root, project.digest), lambda: self._record(project))
+        return self._prepared(project).baseline
+
+    def reference(self, project: Project) -> Reference:
+        return self._prepared(project).reference
 
     def admit(self, project: Project, replies: Sequence[str] | None = None) -> None:
         """Raise ConfigError where these replies, or with None those that a model may write, must not be run."""
@@ -86,7 +88,7 @@ class Judge:
         baseline = self.baseline(project)
         runtime = baseline.runtime
         return Survey(
-            tools=baseline.tools,
+            problems=self._prepared(project).problems,
             unsupported=baseline.unsupported,
             versions=runtime.versions,
             protections=runtime.protections,
@@ -97,52 +99,88 @@ class Judge:
 
     def judge_tool(self, project: Project, name: str, reply: str, truncated: bool = False) -> ToolResult:
         self.admit(project, [reply])
-        baseline = self.baseline(project)
-        tool, mask = baseline.tools[name], baseline.runtime.placeholders.hide
-        reply = baseline.runtime.placeholders.restore(reply)
-        code = extract_code(reply, tool, [other for other in baseline.tools.values() if other is not tool])
-        candidate = Candidate(tool=tool, reply=reply, code=code, truncated=truncated, baseline=baseline)
-        stages: dict[str, StageResult] = {}
-        with candidate._standby:
-            for stage in self._plan.of_scope("tool"):
-                if _applies(stage, baseline) and (found := _run(stage, candidate, [stages])):
-                    logger.debug("%s/%s: %s %s %s", project.workflow_id, name, stage.name, found.status, found.message)
-                    stages[stage.name] = found
+        prepared, task = self._prepared(project), self._plan.task
+        problem, runtime = prepared.problems[name], prepared.baseline.runtime
+        mask, reply = runtime.placeholders.hide, runtime.placeholders.restore(reply)
+        code = task.extract(problem, reply)
+        candidate = Candidate(
+            dataset=project.dataset,
+            workflow=project.workflow_id,
+            reference=prepared.reference,
+            apply=lambda: task.apply(project, [(problem, code)]),
+            problem=problem,
+            reply=reply,
+            code=code,
+            truncated=truncated,
+            compile_error=lambda: runtime.compile(task.standalone(problem, code)),
+        )
+        stages = self._run_stages(prepared, "tool", candidate, ())
         result = ToolResult(
             name=name,
             stages=stages,
             reply=mask(reply)[: MAX_REPLY_CHARS + 1],
             code=mask(code),
-            original=mask(original_source(project, tool)),
+            original=mask(task.solution(project, problem)),
             truncated=truncated,
-            protections=baseline.runtime.protections,
+            protections=runtime.protections,
         )
-        return _with_intermediate(result, baseline) if self._config.save_intermediate_results else result
+        if self._config.save_intermediate_results:
+            return _with_intermediate(result, _modules(candidate, [result], runtime))
+        return result
 
     def judge_workflow(self, project: Project, tools: Sequence[ToolResult]) -> WorkflowVerdict:
         self.admit(project, [tool.reply for tool in tools])
-        baseline = self.baseline(project)
-        restored = (evolve(tool, code=baseline.runtime.placeholders.restore(tool.code)) for tool in tools)
-        candidate = WorkflowCandidate(tools=tuple(restored), baseline=baseline)
-        stages: dict[str, StageResult] = {}
-        for stage in self._plan.of_scope("workflow"):
-            if result := _run(stage, candidate, [stages, *(tool.stages or _unjudged(stage) for tool in tools)]):
-                logger.debug("%s: %s %s %s", project.workflow_id, stage.name, result.status, result.message)
-                stages[stage.name] = result
-        return WorkflowVerdict(stages, _modules(baseline, tools))
+        prepared = self._prepared(project)
+        runtime = prepared.baseline.runtime
+        restored = tuple(evolve(tool, code=runtime.placeholders.restore(tool.code)) for tool in tools)
+        candidate = WorkflowCandidate(
+            dataset=project.dataset,
+            workflow=project.workflow_id,
+            reference=prepared.reference,
+            apply=lambda: self._plan.task.apply(project, [(prepared.problems[one.name], one.code) for one in restored]),
+            tools=restored,
+        )
+        stages = self._run_stages(prepared, "workflow", candidate, tools)
+        return WorkflowVerdict(stages, _modules(candidate, tools, runtime))
 
-    def _record(self, project: Project) -> Baseline:
+    def _run_stages(
+        self, prepared: _Prepared, scope: str, candidate: Submission, tools: Sequence[ToolResult]
+    ) -> dict[str, StageResult]:
+        stages: dict[str, StageResult] = {}
+        traced = self._config.save_intermediate_results and scope == "tool"
+        with closing(candidate):
+            for stage in (stage for stage in prepared.stages if stage.scope == scope):
+                earlier = [stages, *(tool.stages or _unjudged(stage) for tool in tools)]
+                if result := _run(stage, candidate, earlier, prepared.baseline.runtime, traced):
+                    logger.debug("%s: %s %s %s", candidate.workflow, stage.name, result.status, result.message)
+                    stages[stage.name] = result
+        return stages
+
+    def _prepared(self, project: Project) -> _Prepared:
+        return self._projects.get((project.root, project.digest), lambda: self._prepare(project))
+
+    def _prepare(self, project: Project) -> _Prepared:
         logger.info("%s: running the untouched workflow", project.root)
         baseline = record_baseline(self._executor.runtime(project), self._plan.plugins)
-        for planned in self._plan.stages:
-            if planned.plugin is None and (prepare := getattr(planned.stage, "prepare", None)):
-                prepare(baseline)
-        return baseline
+        reference = Reference(baseline)
+        problems = {problem.id: problem for problem in self._plan.task.problems(list(baseline.tools.values()))}
+        stages = tuple(stage for stage in self._plan.stages if _gets_ready(stage, reference, baseline.runtime))
+        return _Prepared(baseline, reference, problems, stages)
 
 
-def _applies(planned: PlannedStage, baseline: Baseline) -> bool:
-    applies = getattr(planned.stage, "applies", None) if planned.plugin is None else None
-    return applies is None or bool(applies(baseline))
+def _gets_ready(planned: PlannedStage, reference: Reference, runtime: Runtime) -> bool:
+    """Let a stage prepare for a project, unless it does not apply there."""
+    try:
+        if hasattr(planned.stage, "applies") and not _settled(planned.stage.applies(reference)):
+            return False
+        if hasattr(planned.stage, "prepare"):
+            _settled(planned.stage.prepare(reference))
+    except (Exception, SystemExit) as problem:
+        if isinstance(problem, MCPFlowError):
+            raise
+        cause = runtime.redactor.text(internal_error_message(problem, planned.plugin))
+        raise DatasetError(f"{runtime.project.root}: the stage {planned.name!r} could not prepare: {cause}") from None
+    return True
 
 
 def _unjudged(planned: PlannedStage) -> dict[str, StageResult]:
@@ -151,25 +189,32 @@ def _unjudged(planned: PlannedStage) -> dict[str, StageResult]:
 
 
 def _run(
-    planned: PlannedStage, candidate: Candidate | WorkflowCandidate, earlier: Sequence[dict[str, StageResult]]
+    planned: PlannedStage,
+    candidate: Submission,
+    earlier: Sequence[dict[str, StageResult]],
+    runtime: Runtime,
+    traced: bool,
 ) -> StageResult | None:
     """One stage's result, whatever the stage does."""
     for name in planned.after:
         if any(name in results and results[name].status is not Status.PASSED for results in earlier):
             return StageResult(Status.SKIPPED, f"{name} did not pass")
     started = time.perf_counter()
-    redactor = candidate._baseline.runtime.redactor
+    redactor, calls_before = runtime.redactor, len(candidate.calls)
     try:
         try:
-            result = _check(planned, candidate)
+            result = _settled(planned.stage.check(candidate))
         except WorkerLostError:  # the next job gets a new worker
-            result = _check(planned, candidate)
+            candidate.close()
+            result = _settled(planned.stage.check(candidate))
         if result is None:
             return None
         if not isinstance(result, StageResult):
             raise TypeError(f"check() must return a StageResult, not {type(result).__name__}")
+        if traced and (calls := candidate.calls[calls_before:]):
+            result = evolve(result, details={**result.details, "trace": [asdict(call) for call in calls]})
         result = _storable(result, redactor)
-        if result.status is Status.FAILED and (cause := candidate._baseline.runtime.broken_by_sandbox(_words(result))):
+        if result.status is Status.FAILED and (cause := runtime.broken_by_sandbox(_words(result))):
             result = evolve(result, status=Status.ERROR, message=f"{cause} ({result.message})")
     except (Exception, SystemExit, asyncio.CancelledError) as problem:
         result = StageResult(Status.ERROR, redactor.text(internal_error_message(problem, planned.plugin)))
@@ -180,8 +225,7 @@ def _words(result: StageResult) -> str:
     return f"{result.message}\n{result.stderr}"
 
 
-def _check(planned: PlannedStage, candidate: Candidate | WorkflowCandidate) -> Any:
-    result = planned.stage.check(candidate)
+def _settled(result: Any) -> Any:
     return asyncio.run(_awaited(result)) if inspect.isawaitable(result) else result
 
 
@@ -208,19 +252,16 @@ def _storable(result: StageResult, redactor: Redactor) -> StageResult:
     return evolve(result, details=redactor.value(details), **texts)  # type: ignore[arg-type]
 
 
-def _modules(baseline: Baseline, tools: Sequence[ToolResult]) -> dict[str, str]:
+def _modules(candidate: Submission, tools: Sequence[ToolResult], runtime: Runtime) -> dict[str, str]:
     """The changed files with all of these tools swapped in; none unless every one of them can be."""
     if all("syntax" in tool.stages and tool.stages["syntax"].status is Status.PASSED for tool in tools):
         with suppress(SpliceError):
-            placeholders = baseline.runtime.placeholders
-            changes = splice(baseline.project, [(baseline.tools[t.name], placeholders.restore(t.code)) for t in tools])
-            return {path: placeholders.hide(python_text(data)) for path, data in changes.items()}
+            return {path: runtime.placeholders.hide(python_text(data)) for path, data in candidate.files.items()}
     return {}
 
 
-def _with_intermediate(result: ToolResult, baseline: Baseline) -> ToolResult:
+def _with_intermediate(result: ToolResult, files: dict[str, str]) -> ToolResult:
     """Add the spliced files, and move the stages' traces of calls into files of their own."""
-    files = _modules(baseline, [result])
     stages = {}
     for name, stage in result.stages.items():
         details = dict(stage.details)

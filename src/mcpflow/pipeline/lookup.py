@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from mcpflow.datasets.records import Project
 from mcpflow.errors import ConfigError, DatasetError
 from mcpflow.pipeline.catalog import Dataset, is_named
-from mcpflow.pipeline.judge import Survey
+from mcpflow.pipeline.survey import Survey
 from mcpflow.selection import is_chosen
 from mcpflow.textfiles import did_you_mean
 
@@ -24,7 +24,7 @@ def projects_named(datasets: Sequence[Dataset], workflow: str | None) -> list[Pr
 
 def project_of(tool: str, surveys: dict[Project, Survey], errors: Sequence[str]) -> Project:
     """The one project that has the tool. `errors` are those of the projects that could not be surveyed."""
-    homes = [project for project, survey in surveys.items() if tool in survey.tools]
+    homes = [project for project, survey in surveys.items() if tool in survey.problems]
     if len(homes) == 1:
         return homes[0]
     if homes:
@@ -35,13 +35,13 @@ def project_of(tool: str, surveys: dict[Project, Survey], errors: Sequence[str])
             raise DatasetError(f"The tool {tool!r} cannot be regenerated: {survey.unsupported[tool]}")
     if errors:
         raise DatasetError("\n".join(errors))
-    choices = did_you_mean(tool, {name for survey in surveys.values() for name in survey.tools})
+    choices = did_you_mean(tool, {name for survey in surveys.values() for name in survey.problems})
     raise ConfigError(f"There is no tool {tool!r}. {choices}")
 
 
 def check_tool_patterns(patterns: Sequence[str], surveys: Collection[Survey], errors: Sequence[str]) -> None:
     """Raise ConfigError for a pattern that chooses no tool that can be regenerated."""
-    names = {name for survey in surveys for name in survey.tools}
+    names = {name for survey in surveys for name in survey.problems}
     unsupported = {name: reason for survey in surveys for name, reason in survey.unsupported.items()}
     for pattern in patterns:
         if any(is_chosen(name, [pattern]) for name in names):

@@ -6,7 +6,8 @@ from attrs import Factory, define
 
 from mcpflow.config import Config
 from mcpflow.datasets.records import Project
-from mcpflow.pipeline.judge import Survey, WorkflowVerdict
+from mcpflow.pipeline.judge import WorkflowVerdict
+from mcpflow.pipeline.survey import Survey
 from mcpflow.results.records import NO_REPLY, StageResult, Status, ToolResult, WorkflowResult
 from mcpflow.selection import is_chosen
 
@@ -30,7 +31,7 @@ class PendingWorkflow:
         chosen = chosen_tools(survey, config)
         limit = config.e2e_config.max_tool_generation
         tools = [name for name in chosen[:limit] if replied is None or name in replied]
-        left_out = {name: "not chosen with --tool" for name in survey.tools if name not in chosen}
+        left_out = {name: "not chosen with --tool" for name in survey.problems if name not in chosen}
         left_out |= {name: NO_REPLY for name in chosen[:limit] if name not in tools}
         left_out |= dict.fromkeys(chosen[limit:] if limit else (), f"over e2e_config.max_tool_generation ({limit})")
         return cls(project=project, survey=survey, sample=sample, tools=tools, left_out=left_out | survey.unsupported)
@@ -62,4 +63,4 @@ class PendingWorkflow:
 
 
 def chosen_tools(survey: Survey, config: Config) -> list[str]:
-    return [name for name in survey.tools if config.tools is None or is_chosen(name, config.tools)]
+    return [name for name in survey.problems if config.tools is None or is_chosen(name, config.tools)]

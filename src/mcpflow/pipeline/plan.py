@@ -7,6 +7,8 @@ from attrs import frozen
 from mcpflow.config import Config
 from mcpflow.errors import ConfigError
 from mcpflow.plugins import Offer, Plugins
+from mcpflow.tasks.builtin import TASKS
+from mcpflow.tasks.protocol import Task
 from mcpflow.textfiles import did_you_mean
 from mcpflow.toolkit.stage import Stage
 
@@ -29,6 +31,7 @@ class Plan:
     """In running order."""
     skipped: tuple[str, ...]
     plugins: Plugins
+    task: Task
 
     def of_scope(self, scope: str) -> list[PlannedStage]:
         return [stage for stage in self.stages if stage.scope == scope]
@@ -45,8 +48,7 @@ def plan_stages(config: Config, plugins: Plugins) -> Plan:
         if name in waiting:
             raise ConfigError(f"The stages {' -> '.join((*waiting, name))} wait for each other. Change one `after`.")
         stage = _read(name, offers[name], plugins)
-        needs = getattr(stage.stage, "needs", ()) if stage.plugin is None else ()
-        for earlier in (*stage.after, *needs):
+        for earlier in (*stage.after, *_names(stage.stage, "needs")):
             owner = f"The stage {name!r} of the plugin {stage.plugin!r}"
             if earlier not in offers:
                 raise ConfigError(
@@ -64,7 +66,7 @@ def plan_stages(config: Config, plugins: Plugins) -> Plan:
         if name in chosen:
             place(name, ())
     ordered = sorted(placed.values(), key=lambda stage: _SCOPES.index(stage.scope))
-    return Plan(tuple(ordered), tuple(name for name in offers if name not in placed), plugins)
+    return Plan(tuple(ordered), tuple(name for name in offers if name not in placed), plugins, TASKS[config.tasks[0]])
 
 
 def _chosen(config: Config, offers: dict[str, Offer]) -> Iterable[str]:
@@ -85,7 +87,7 @@ def _chosen(config: Config, offers: dict[str, Offer]) -> Iterable[str]:
 
 
 def _read(name: str, offer: Offer, plugins: Plugins) -> PlannedStage:
-    scope, after = getattr(offer.item, "scope", "tool"), getattr(offer.item, "after", ())
+    scope = getattr(offer.item, "scope", "tool")
     if scope not in _SCOPES:
         raise ConfigError(
             f"The stage {name!r} of the plugin {offer.plugin!r} has the scope {scope!r}. {did_you_mean(scope, _SCOPES)}"
@@ -94,6 +96,11 @@ def _read(name: str, offer: Offer, plugins: Plugins) -> PlannedStage:
         stage=offer.item,
         name=name,
         scope=scope,
-        after=(after,) if isinstance(after, str) else tuple(after or ()),
+        after=_names(offer.item, "after"),
         plugin=None if plugins.origins[offer.plugin] == "built in" else offer.plugin,
     )
+
+
+def _names(stage: Stage, attribute: str) -> tuple[str, ...]:
+    names = getattr(stage, attribute, ())
+    return (names,) if isinstance(names, str) else tuple(names or ())

@@ -12,10 +12,10 @@ from mcpflow.datasets.records import Project
 from mcpflow.errors import ConfigError
 from mcpflow.generation.replies import SavedReply, read_replies
 from mcpflow.pipeline.catalog import Dataset, is_named
-from mcpflow.pipeline.judge import Survey
 from mcpflow.pipeline.pending import PendingWorkflow, chosen_tools
 from mcpflow.pipeline.recorded import RECORDED_REPLIES, is_the_example, recorded_replies
 from mcpflow.pipeline.solver import JudgeReply, Solver
+from mcpflow.pipeline.survey import Survey
 from mcpflow.results.records import ToolResult
 from mcpflow.textfiles import did_you_mean
 
@@ -82,7 +82,7 @@ class SavedReplies(Solver):
         """The one project that a reply is for. Where there is none, the reason is recorded."""
         possible = _possible_homes(reply, dataset)
         known = {project: surveys[project] for project in possible if project in surveys}
-        homes = [project for project, survey in known.items() if reply.tool in survey.tools]
+        homes = [project for project, survey in known.items() if reply.tool in survey.problems]
         if len(homes) == 1:
             return homes[0]
         if homes:
@@ -97,7 +97,7 @@ class SavedReplies(Solver):
             names = did_you_mean(reply.workflow, [project.workflow_id for project in dataset.projects])
             problem = f"the dataset {dataset.name!r} has no workflow {reply.workflow!r}. {names}"
         else:
-            names = did_you_mean(reply.tool, {name for survey in known.values() for name in survey.tools})
+            names = did_you_mean(reply.tool, {name for survey in known.values() for name in survey.problems})
             problem = f"the dataset {dataset.name!r} has no tool {reply.tool!r}. {names}"
         self._complain(dataset, reply, problem)
         return None

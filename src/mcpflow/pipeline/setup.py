@@ -10,23 +10,22 @@ from mcpflow.generation.cost import Budget
 from mcpflow.generation.prompting import Prompt
 from mcpflow.pipeline.asking import AskedModel
 from mcpflow.pipeline.catalog import Dataset
+from mcpflow.pipeline.plan import Plan
 from mcpflow.pipeline.saved import replies_by_model, replies_of_the_example
 from mcpflow.pipeline.solver import Solver
 from mcpflow.plugins import Plugins
 
 
-async def make_solvers(
-    config: Config, plugins: Plugins, datasets: Sequence[Dataset], stack: AsyncExitStack
-) -> list[Solver]:
+async def make_solvers(config: Config, plan: Plan, datasets: Sequence[Dataset], stack: AsyncExitStack) -> list[Solver]:
     """Model clients stay open until `stack` closes."""
     prompts = chosen_prompts(config)
     models = config.chosen_models()
     if config.replies is None and models:
         budget = Budget(config.max_cost)
-        clients = [await stack.enter_async_context(model_client(m, config, plugins, budget)) for m in models]
+        clients = [await stack.enter_async_context(model_client(m, config, plan.plugins, budget)) for m in models]
         for client in clients if (config.samples or 1) > 1 else ():
             await client.check_samples_differ()
-        return [AskedModel(client, prompt, config) for client in clients for prompt in prompts]
+        return [AskedModel(client, prompt, config, plan.task) for client in clients for prompt in prompts]
     if config.replies is None:
         saved = [replies_of_the_example(datasets, config)]
     else:

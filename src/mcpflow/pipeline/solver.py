@@ -6,8 +6,8 @@ from typing import Any
 
 from mcpflow.datasets.records import Project
 from mcpflow.pipeline.catalog import Dataset
-from mcpflow.pipeline.judge import Survey
 from mcpflow.pipeline.pending import PendingWorkflow
+from mcpflow.pipeline.survey import Survey
 from mcpflow.redaction import Redactor
 from mcpflow.results.records import ToolResult
 

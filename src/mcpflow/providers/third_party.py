@@ -64,7 +64,7 @@ def _fault(reply: object) -> str | None:
     if not all(isinstance(count, int) and count >= 0 for count in counts):
         return "a Reply whose token counts are not whole numbers"
     if not isinstance(reply.tool_calls, tuple | list) or not all(isinstance(c, ToolCall) for c in reply.tool_calls):
-        return "a Reply whose tool_calls are not ToolCall records"
+        return "a Reply whose tool_calls are not mcpflow.ToolCall records"
     try:
         json.dumps([{**reply.settings_sent}, attrs.asdict(reply)], allow_nan=False)
     except (TypeError, ValueError) as problem:

@@ -14,11 +14,10 @@ from mcpflow.cases.records import ListedTool
 from mcpflow.config import Config
 from mcpflow.credentials import is_key_file
 from mcpflow.datasets.project import load_project
-from mcpflow.datasets.records import PYPROJECT, RUNNER, SERVER, WORKFLOW
+from mcpflow.datasets.records import CASES, PYPROJECT, RUNNER, SERVER, WORKFLOW
 from mcpflow.errors import ConfigError, DatasetError, StorageError
 from mcpflow.execution.executor import Executor
 from mcpflow.execution.runtime import Runtime
-from mcpflow.oracle.dataset_cases import CASES
 from mcpflow.output import last_error_line
 from mcpflow.scaffold.launching import launchers
 from mcpflow.scaffold.requirements import Requirements, find_requirements

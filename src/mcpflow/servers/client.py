@@ -12,8 +12,8 @@ from fastmcp.client.transports import ClientTransport, SSETransport, StreamableH
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import TypeAdapter, ValidationError
 
-from mcpflow.cases.values import one_line
 from mcpflow.errors import ExecutionError
+from mcpflow.output import one_line
 from mcpflow.redaction import Redactor
 from mcpflow.servers.stdio import ProcessTransport
 from mcpflow.servers.targets import Command, Endpoint

@@ -26,7 +26,7 @@ class Placement:
         self._place = module.find(tool.source)
         self._enclosed = self._place.enclosed_names
         self._is_swept = any(_SWEEP.search(one.code.masked) for one in (module, read_module(project, SERVER)))
-        self._draft = draft
+        self.draft = draft
         self._is_method = tool.source.is_method
         given = cut(draft, module, self._place)
         repeats = find_repeats(given, project, module, self._place)
@@ -35,7 +35,7 @@ class Placement:
         self._tool = next(piece for piece in self._pieces if piece.is_tool)
         self._helpers = [piece for piece in self._pieces if not piece.is_tool]
         self._own = _bound(piece for piece in self._helpers if not piece.is_member)
-        self._own_members = _bound(piece for piece in self._helpers if piece.is_member)
+        self.own_members = _bound(piece for piece in self._helpers if piece.is_member)
         if not self._is_method:
             self._own.discard(draft.function.name)
 
@@ -47,10 +47,8 @@ class Placement:
     def edits(self, others: Sequence["Placement"], taken: set[str]) -> Iterator[Edit]:
         """The changes to the module. `taken` holds the words that a private name must avoid, and gains the new ones."""
         names = {name: self._private(name, taken) for name in sorted(self._own) if self._clashes(name, others)}
-        members = {
-            name: self._private(name, taken) for name in sorted(self._own_members & self._shared_members(others))
-        }
-        (members if self._is_method else names)[self._draft.function.name] = self._place.function.name
+        members = {name: self._private(name, taken) for name in sorted(self.own_members & self._shared_members(others))}
+        (members if self._is_method else names)[self.draft.function.name] = self._place.function.name
         texts = {piece: self._renamed(piece, names, members) for piece in self._pieces}
 
         code, function = self._module.code, self._place.function
@@ -76,34 +74,34 @@ class Placement:
         if name.startswith("__") or (self._is_swept and not name.startswith("_")):
             return True
         return any(
-            other._mentions(name) and not (self._import_of(name) and self._import_of(name) == other._import_of(name))
+            other.mentions(name) and not (self.import_of(name) and self.import_of(name) == other.import_of(name))
             for other in others
         )
 
-    def _mentions(self, name: str) -> bool:
+    def mentions(self, name: str) -> bool:
         return any(name in piece.names.bound or name in piece.names.used for piece in self._pieces)
 
-    def _import_of(self, name: str) -> str | None:
+    def import_of(self, name: str) -> str | None:
         binders = [piece for piece in self._pieces if name in piece.names.bound]
         return binders[0].code.text if len(binders) == 1 and isinstance(binders[0].node, Import) else None
 
     def _shared_members(self, others: Sequence["Placement"]) -> set[str]:
         """The attribute names that other code may mean."""
-        owner = self._place.owners[-1] if self._own_members else None
+        owner = self._place.owners[-1] if self.own_members else None
         if not isinstance(owner, ast.ClassDef):
             return set()
         if owner.bases:
-            return self._own_members
-        trees = [self._module.code.tree, *(other._draft.code.tree for other in others)]
+            return self.own_members
+        trees = [self._module.code.tree, *(other.draft.code.tree for other in others)]
         reached = {node.attr for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-        return reached.union(names_of(owner.body).bound, *(other._own_members for other in others))
+        return reached.union(names_of(owner.body).bound, *(other.own_members for other in others))
 
     @cached_property
     def _inner(self) -> set[Piece]:
         """The helpers that use a variable of an enclosing function, and so cannot stand at module level."""
         local = self._enclosed - self._own
         if self._enclosed and not self._is_method:
-            local.add(self._draft.function.name)
+            local.add(self.draft.function.name)
         inner: set[Piece] = set()
         while more := {
             piece
@@ -132,7 +130,7 @@ class Placement:
         edits += renaming(code, [one for one in plain if one not in as_member], names)
         edits += self._declarations(piece, names)
         text = code.edited(edits)
-        if postpones_annotations(self._draft.code) and not postpones_annotations(self._module.code):
+        if postpones_annotations(self.draft.code) and not postpones_annotations(self._module.code):
             text = _with_quoted_annotations(text, self._module.names.bound | self._enclosed)
         return text
 
@@ -154,7 +152,7 @@ class Placement:
         """The offset and indentation of each helper: ahead of the tool, unless it needs something that comes later."""
         code, function = self._module.code, self._place.function
         scopes: list[ast.Module | Function] = [code.tree, *self._place.enclosing_functions]
-        ready = {self._draft.function.name: code.body_end(function)} if not self._is_method else {}
+        ready = {self.draft.function.name: code.body_end(function)} if not self._is_method else {}
         positions: dict[Piece, tuple[int, str]] = {}
         follows_tool = False
         for piece in self._pieces:
@@ -166,7 +164,7 @@ class Placement:
                 continue
             body = scopes[-1 if piece in self._inner else 0].body
             anchor = next(node for node in body if code.start(node) <= code.keyword(function) < code.end(node))
-            needs = self._needed_at_once(piece) - (set() if follows_tool else {self._draft.function.name})
+            needs = self._needed_at_once(piece) - (set() if follows_tool else {self.draft.function.name})
             waits = [ready.get(name, 0) for name in needs | (piece.names.bound if follows_tool else set())]
             offset = max(
                 code.line_start(code.start(anchor)),
@@ -176,7 +174,7 @@ class Placement:
             offset = _after_statement(code, body, offset)
             if isinstance(piece.node, ast.Expr | ast.For | ast.Assign):  # it may fill a table that later pieces read
                 ready |= dict.fromkeys(piece.names.used_at_once & self._own, offset)
-            ready |= dict.fromkeys(piece.names.bound - {self._draft.function.name}, offset)
+            ready |= dict.fromkeys(piece.names.bound - {self.draft.function.name}, offset)
             positions[piece] = offset, code.indentation(anchor)
         return positions
 

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from mcpflow.differential.compare import Finding
-from mcpflow.differential.tokens import amount, tokens
-from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.checking import Trial, check_candidate
-from mcpflow.oracle.expectations import expectations_of, rules_of
-from mcpflow.oracle.overrides import overrides_of
-from mcpflow.portable.values import is_number
-from mcpflow.results.records import StageResult, Status
-from mcpflow.stages.individual import no_evidence, not_started, trace
-from mcpflow.toolkit.candidate import Candidate
-from mcpflow.wire.call import show_call, show_value
-from mcpflow.wire.server import ServerStartError
+from mcpflow.stages.individual import no_evidence, not_started
+from mcpflow.toolkit import (
+    CallComparison,
+    Candidate,
+    Check,
+    Reference,
+    ServerStartError,
+    StageResult,
+    Status,
+    show_call,
+    show_value,
+)
 
 _MAX_DETAIL_CHARS = 4000
 
@@ -22,65 +22,56 @@ class Behavior:
     name = "behavior"
     after = ("individual",)
 
-    def prepare(self, baseline: Baseline) -> None:
-        overrides_of(baseline)
+    def prepare(self, reference: Reference) -> None:
+        reference.overrides()
 
     def check(self, candidate: Candidate) -> StageResult:
-        baseline, tool = candidate._baseline, candidate.tool
-        expectations = expectations_of(baseline, tool)
-        calls = expectations.calls_of(tool.name)
+        tool = candidate.tool.name
+        expectations = candidate.reference.expectations(tool)
+        calls = expectations.calls_of(tool)
         if all(expected.failure for _, expected in calls):
-            return no_evidence(tool.name, expectations)
+            return no_evidence(tool, expectations)
         try:
-            trial = check_candidate(baseline, tool, candidate._changes)
+            check = candidate.reference.check(tool, candidate.server)
         except ServerStartError as problem:
             return not_started(problem)
-        if trial.finding is None:
-            details = {"calls": len(calls), **trace(candidate, trial.calls)}
-            return StageResult(Status.PASSED, expectations.limit, details=details, stdout=trial.stray_output)
-        return _failure(candidate, trial, trial.finding)
+        if check.failure is None:
+            details = {"calls": len(calls)}
+            return StageResult(Status.PASSED, expectations.limit, details=details, stdout=check.stray_output)
+        return _failure(candidate, check, check.failure)
 
 
-def _failure(candidate: Candidate, trial: Trial, finding: Finding) -> StageResult:
-    difference = finding.difference
-    call = show_call(finding.step.tool, finding.actual.arguments)
-    if trial.after:
-        call = f"after {show_call(trial.after.tool, trial.after.arguments)}, {call}"
-    underspecified = difference.underspecified or _lacks_a_secret_number(candidate, finding)
+def _failure(candidate: Candidate, check: Check, failure: CallComparison) -> StageResult:
+    difference = failure.differences[0]
+    call = show_call(failure.step.tool, failure.actual.arguments)
+    if check.after:
+        call = f"after {show_call(check.after.tool, check.after.arguments)}, {call}"
+    underspecified = candidate.reference.is_underspecified(candidate.tool.name, failure, candidate.code)
     message = " ".join(filter(None, [f"{call}:", difference.where, difference.problem]))
     details = {
-        "input": finding.actual.arguments,
+        "input": failure.actual.arguments,
         "expected": _storable(difference.expected),
         "actual": _storable(difference.actual),
         "underspecified": underspecified,
-        "tool": finding.step.tool,
+        "tool": failure.step.tool,
         "where": difference.where,
     }
     return StageResult(
         Status.FAILED,
         f"{message} (underspecified: the prompt does not give this)" if underspecified else message,
-        feedback=_feedback(call, finding),
-        details=details | trace(candidate, trial.calls),
-        stdout=trial.stray_output,
-        stderr=trial.stderr,
+        feedback=_feedback(call, failure),
+        details=details,
+        stdout=check.stray_output,
+        stderr=check.stderr,
     )
 
 
-def _feedback(call: str, finding: Finding) -> str:
+def _feedback(call: str, failure: CallComparison) -> str:
     """Only what the candidate itself did: even the name of a missing key is one of the original's outputs."""
-    actual = finding.actual
+    actual = failure.actual
     did = f"failed: {actual.failure}" if actual.failure else f"gave {show_value(actual.value, 400)}"
-    wrong = "the files that it leaves are" if finding.in_files else "that is"
+    wrong = "the files that it leaves are" if failure.differences[0].file else "that is"
     return f"{call} {did}, and {wrong} not what the tool's description asks for."
-
-
-def _lacks_a_secret_number(candidate: Candidate, finding: Finding) -> bool:
-    """Whether a wrong value may be down to a constant that the prompt does not give. It never changes a verdict."""
-    expected, actual = finding.difference.expected, finding.difference.actual
-    if finding.actual.failure or not (type(expected) is type(actual) or (is_number(expected) and is_number(actual))):
-        return False
-    used = {abs(value) for token in tokens(candidate.code.replace("_", "")) if (value := amount(token))}
-    return not used.issuperset(rules_of(candidate._baseline, candidate.tool).literals.secret_numbers)
 
 
 def _storable(value: Any) -> Any:

@@ -1,9 +1,6 @@
 """The `syntax` stage: the reply holds code, and the project's Python compiles it."""
 
-from mcpflow.results.records import StageResult, Status
-from mcpflow.source.extraction import MAX_REPLY_CHARS
-from mcpflow.source.splicing import standalone
-from mcpflow.toolkit.candidate import Candidate
+from mcpflow.toolkit import MAX_REPLY_CHARS, Candidate, StageResult, Status
 
 
 class Syntax:
@@ -21,7 +18,7 @@ class Syntax:
             problem = f"the reply is longer than the limit of {MAX_REPLY_CHARS:,} characters"
         elif not candidate.code.strip():
             problem = "the reply holds no Python code"
-        elif error := candidate._baseline.runtime.compile(standalone(candidate.tool, candidate.code)):
+        elif error := candidate.compile_error():
             problem = f"the code does not compile: {error}"
         else:
             return StageResult(Status.PASSED)

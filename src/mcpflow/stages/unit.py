@@ -1,17 +1,21 @@
 """The `unit` stage: the project's own tests that pass with the original still pass."""
 
-from collections.abc import Mapping
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
 from attrs import frozen
 
-from mcpflow.errors import DatasetError
-from mcpflow.execution.records import Outcome
-from mcpflow.oracle.baseline import Baseline
-from mcpflow.output import last_error_line, one_line
-from mcpflow.results.records import StageResult, Status
-from mcpflow.toolkit.candidate import Candidate
+from mcpflow.toolkit import (
+    Candidate,
+    DatasetError,
+    Outcome,
+    ProjectServer,
+    Reference,
+    StageResult,
+    Status,
+    last_error_line,
+    one_line,
+)
 
 _SCRIPT = Path(__file__).parent / "guest" / "run_tests.py"
 
@@ -34,16 +38,15 @@ class Unit:
     name = "unit"
     after = ("registration",)
 
-    def applies(self, baseline: Baseline) -> bool:
-        names = [PurePosixPath(path).name for path in baseline.project.files if path.startswith("tests/")]
+    def applies(self, reference: Reference) -> bool:
+        names = [PurePosixPath(path).name for path in reference.files if path.startswith("tests/")]
         return any(fnmatch(name, "test*.py") or fnmatch(name, "*_test.py") for name in names)
 
     def check(self, candidate: Candidate) -> StageResult | None:
-        baseline = candidate._baseline
-        expected = baseline.once("unit tests", lambda: _passing_with_original(baseline))
+        expected = candidate.reference.once("unit tests", lambda: _passing_with_original(candidate))
         if not expected:
             return None
-        run = _run_tests(baseline, candidate._changes)
+        run = _run_tests(candidate.server)
         broken = [test for test in expected if test not in run.passed]
         if not broken:
             return StageResult(Status.PASSED, details={"tests": len(expected)})
@@ -59,21 +62,20 @@ class Unit:
         )
 
 
-def _passing_with_original(baseline: Baseline) -> list[str]:
+def _passing_with_original(candidate: Candidate) -> list[str]:
     # Twice, so that a test whose name or result changes from run to run is not held against a candidate.
-    first, second = _run_tests(baseline, {}), _run_tests(baseline, {})
+    first, second = _run_tests(candidate.reference.server), _run_tests(candidate.reference.server)
     if not first.finished and not first.passed:
         cause = first.outcome.stopped or last_error_line(first.outcome.stderr)
         raise DatasetError(
-            f"{baseline.project.root / 'tests'} cannot be run with the original tools ({cause}). "
+            f"The tests of {candidate.workflow} cannot be run with the original tools ({cause}). "
             "Make `pytest tests` work, or leave `unit` out of the stages."
         )
     return [test for test in first.passed if test in second.passed]
 
 
-def _run_tests(baseline: Baseline, changes: Mapping[str, bytes]) -> _TestRun:
-    with baseline.runtime.workspace(changes) as workspace:
-        outcome = workspace.run_script(_SCRIPT)
+def _run_tests(server: ProjectServer) -> _TestRun:
+    outcome = server.run_script(_SCRIPT)
     records = [record for record in outcome.records if isinstance(record, dict)]
     tests = [record for record in records if isinstance(record.get("test"), str)]
     failures = {record["test"]: str(record.get("why")) for record in tests if record.get("passed") is not True}

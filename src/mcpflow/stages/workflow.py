@@ -4,14 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from mcpflow.execution.records import Outcome
-from mcpflow.oracle.baseline import Baseline
-from mcpflow.output import last_error_line
-from mcpflow.results.records import StageResult, Status
-from mcpflow.stages.relaying import run_relayed, shares_the_runner
-from mcpflow.toolkit.candidate import WorkflowCandidate
-from mcpflow.wire.call import Call, why_failed
-from mcpflow.wire.server import ServerStartError
+from mcpflow.toolkit import (
+    Call,
+    Outcome,
+    Reference,
+    ServerStartError,
+    StageResult,
+    Status,
+    WorkflowCandidate,
+    last_error_line,
+    why_failed,
+)
 
 _ENTRY_STAGES = ("syntax", "registration")
 
@@ -24,23 +27,26 @@ class Workflow:
     def check(self, candidate: WorkflowCandidate) -> StageResult:
         if verdict := _verdict_without_running(candidate):
             return verdict
-        baseline = candidate._baseline
+        reference = candidate.reference
         try:
-            with baseline.runtime.workspace(candidate._changes) as workspace, workspace.session() as session:
-                listing = session.list_tools()
+            with candidate.server.open() as connection:
+                listing = connection.list_tools()
         except ServerStartError as problem:
             message = f"the server does not start with all tools swapped in: {problem.reason}"
             return StageResult(Status.FAILED, message, stderr=problem.stderr)
-        with baseline.runtime.workspace(candidate._changes) as workspace:
-            outcome = workspace.run_workflow()
-        culprits, message = _fault(baseline, outcome, listing)
-        if not message and shares_the_runner(baseline, candidate._changes):
-            if _can_be_relayed(baseline):
-                culprits, message = _fault(baseline, run_relayed(baseline, candidate._changes), listing)
+        outcome = candidate.server.run_workflow()
+        culprits, message = _fault(reference, outcome, listing)
+        # Code inside the runner's process could report calls that it never made, and exit with status 0. So the runner
+        # is run once more on the untouched project, and each call is answered from another sandbox.
+        if not message and (reference.run.own_word or not reference.run.imported.isdisjoint(candidate.files)):
+            if _can_be_relayed(reference):
+                culprits, message = _fault(
+                    reference, reference.server.run_workflow(answered_by=candidate.server), listing
+                )
                 message = message and f"with the tools in a process of their own, {message}"
             elif verdict := _verdict_of_the_tools(candidate):
                 return verdict
-        kept = [entry["name"] for entry in baseline.listing if entry["name"] not in {t.name for t in candidate.tools}]
+        kept = [entry["name"] for entry in reference.tools if entry["name"] not in {t.name for t in candidate.tools}]
         return StageResult(
             Status.FAILED if message else Status.PASSED,
             message or (f"ran with the original {', '.join(kept)}" if kept else ""),
@@ -61,11 +67,13 @@ def _verdict_without_running(candidate: WorkflowCandidate) -> StageResult | None
     return None
 
 
-def _can_be_relayed(baseline: Baseline) -> bool:
+def _can_be_relayed(reference: Reference) -> bool:
     """Not where the original tools fail in that way, as when the runner sets up their memory, nor with real writes."""
-    if baseline.runtime.config.sandbox.network:
-        return False
-    return baseline.once("relayed", lambda: not _fault(baseline, run_relayed(baseline, {}), baseline.listing)[1])
+
+    def works() -> bool:
+        return not _fault(reference, reference.server.run_workflow(answered_by=reference.server), reference.tools)[1]
+
+    return reference.offline and reference.once("relayed", works)
 
 
 def _verdict_of_the_tools(candidate: WorkflowCandidate) -> StageResult | None:
@@ -78,10 +86,10 @@ def _verdict_of_the_tools(candidate: WorkflowCandidate) -> StageResult | None:
     return None
 
 
-def _fault(baseline: Baseline, outcome: Outcome, listing: list[dict[str, Any]]) -> tuple[list[str], str]:
+def _fault(reference: Reference, outcome: Outcome, listing: list[dict[str, Any]]) -> tuple[list[str], str]:
     """The tools to blame, as far as that is known, and what went wrong; "" if nothing did."""
     if error := _new_error(
-        _with_failures(baseline.outcome.calls, baseline.listing), _with_failures(outcome.calls, listing)
+        _with_failures(reference.run.calls, reference.tools), _with_failures(outcome.calls, listing)
     ):
         call, reason = error
         stray = f"; the server printed {outcome.stray_output[:80]!r}" if call.lost and outcome.stray_output else ""
@@ -92,7 +100,7 @@ def _fault(baseline: Baseline, outcome: Outcome, listing: list[dict[str, Any]]) 
         cause = f" ({words})" if (words := last_error_line(outcome.stderr)) else ""
         return [], f"run_workflow.py exited with status {outcome.exit_status}{cause}"
     reached = {call.tool for call in outcome.calls}
-    if missed := [tool for tool in dict.fromkeys(call.tool for call in baseline.outcome.calls) if tool not in reached]:
+    if missed := [tool for tool in dict.fromkeys(call.tool for call in reference.run.calls) if tool not in reached]:
         return missed, f"run_workflow.py exited with status 0, but never reached {', '.join(missed)}"
     return [], ""
 

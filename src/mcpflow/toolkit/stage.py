@@ -9,8 +9,13 @@ from mcpflow.results.records import StageResult
 class Stage(Protocol):
     """A check on generated code. It may be called from several threads at once.
 
-    Two attributes are optional. `after` names the stages that must have passed first. `scope` is `"tool"` (the
-    default), where `check` receives a `Candidate`, or `"workflow"`, where it receives a `WorkflowCandidate`.
+    These are optional:
+
+    - `scope`: `"tool"` (the default), where `check` gets a `Candidate`, or `"workflow"`, for a `WorkflowCandidate`.
+    - `after`: the stages that must have passed first.
+    - `needs`: the stages that must have run first, whatever their verdicts.
+    - `prepare(reference)`: called once for each project, before any reply is paid for. It may raise DatasetError.
+    - `applies(reference)`: whether the stage has anything to check in a project.
     """
 
     @property

@@ -1,8 +1,14 @@
-"""A server as mcpflow sees it."""
+"""A server is anything that can be started afresh and called. The comparison needs nothing else of it."""
 
-from attrs import frozen
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from attrs import Factory, frozen
 
 from mcpflow.errors import MCPFlowError
+from mcpflow.wire.call import Call
+from mcpflow.wire.steps import Step
 
 
 class ServerStartError(MCPFlowError):
@@ -25,3 +31,57 @@ class Conditions:
     """The Unix time at which the wall clock starts, to tick on from there. None is the real clock."""
     paced: bool = False
     """A server's nth tool call meets the time `clock + 2n`, unless it is past, and the seed `random_seed + n`."""
+
+
+@frozen(kw_only=True)
+class Setup:
+    """What a server is started with, the same for the original and for each candidate."""
+
+    files: Mapping[str, bytes] = Factory(dict)
+    """Written over the server's own, such as those that a workflow's runner writes before it calls."""
+    needs_runner: bool = False
+    """The calls work only inside the workflow's own run, as when its runner starts a service."""
+    conditions: Conditions = Conditions()
+
+
+@frozen
+class Effect:
+    """Something that a call did besides answering."""
+
+    kind: str
+    key: str
+    """For the kind `file`, its path."""
+    value: Any
+    """What the file now holds, as `differential.decode` reads it. None for a deleted one."""
+    size: int = 0
+
+
+class Connection(Protocol):
+    """One running server."""
+
+    root: str
+    """Its folder, which is never the same twice."""
+    calls: list[Call]
+
+    @property
+    def stderr(self) -> str: ...
+
+    @property
+    def stray_output(self) -> str:
+        """What it wrote to stdout that was not MCP."""
+
+    def list_tools(self) -> list[dict[str, Any]]: ...
+
+    def call(self, tool: str, arguments: dict[str, Any], *, timeout: float | None = None) -> Call:
+        """Never raises for what the tool does."""
+
+    def effects(self, skip: str = ...) -> list[Effect]:
+        """Those since the last look, except where the regular expression `skip` is found in the key."""
+
+    def initial(self, path: str) -> Any:
+        """What a file held before any call, or None."""
+
+
+class Server(Protocol):
+    def open(self, setup: Setup | None = None, steps: Sequence[Step] = ()) -> AbstractContextManager[Connection]:
+        """Start it afresh, or raise ServerStartError. `steps` are the calls to come, which a runner must be told."""

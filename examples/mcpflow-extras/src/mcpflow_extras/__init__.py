@@ -1,14 +1,15 @@
-"""An example mcpflow plugin: a stage, a provider and a rule."""
+"""An example mcpflow plugin: two stages, a provider and a rule."""
 
 import mcpflow
 from mcpflow_extras.command import Command
 from mcpflow_extras.matches import Matches
 from mcpflow_extras.no_blocking import NoBlocking
+from mcpflow_extras.repeatable import Repeatable
 
 
 @mcpflow.hookimpl
 def mcpflow_stages() -> list[mcpflow.Stage]:
-    return [NoBlocking()]
+    return [NoBlocking(), Repeatable()]
 
 
 @mcpflow.hookimpl

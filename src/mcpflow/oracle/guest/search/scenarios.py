@@ -26,7 +26,7 @@ from mcpflow.oracle.guest.search.unique_names import UniqueNames
 from mcpflow.portable.values import fingerprint, leads_outside, leaves, replaced
 
 Step = dict[str, Any]
-"""`tool`, `arguments`, and the other fields of `oracle.steps.Step`."""
+"""`tool`, `arguments`, and the other fields of `wire.steps.Step`."""
 
 MAX_MUTANTS = 40
 MAX_TRIALS = 900
@@ -64,7 +64,7 @@ class Search:
         self.workflow: list[Step] = payload["workflow"]
         self.random = random.Random(payload["seed"])
         self.server = InProcessServer(payload["clock"], payload["ignored_files"])
-        self.tracer = Tracer(self.server.root, payload["docstring"])
+        self.tracer = Tracer(self.server.root, payload["documented"])
         self.parameters = {name for step in self.inputs for name in step["arguments"]}
         self.unique_names = UniqueNames()
         self.reached: set[Goal] = set()

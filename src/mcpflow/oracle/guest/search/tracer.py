@@ -21,9 +21,10 @@ _SLIPS = re.compile("empty|unpack|domain|not in list|must not be zero")
 
 
 class Tracer:
-    def __init__(self, root: str, docstring: str) -> None:
+    def __init__(self, root: str, documented: dict[str, Any]) -> None:
         self._root = root
-        self._docstring = docstring
+        self._documented = documented
+        """What the docstring speaks of: `failures`, `rounding_ties`, and the `class_names` in it."""
         self._rows: dict[int, set[Any]] = {}
         self.reset()
 
@@ -71,9 +72,9 @@ class Tracer:
         kinds = [kind.__name__ for kind in type(error).__mro__[:-3]]
         if "ValueError" in kinds and _SLIPS.search(str(error)):
             return False
-        if handled and set(kinds) & {*_BAD_INPUT, "ValueError"} and re.search("(?i)error|fail", self._docstring):
+        if handled and set(kinds) & {*_BAD_INPUT, "ValueError"} and self._documented["failures"]:
             return True
-        return any(re.search(rf"\b{kind}\b", self._docstring) for kind in kinds)
+        return any(kind in self._documented["class_names"] for kind in kinds)
 
     def operand(self, kind: str, site: int, place: int, value: Any) -> Any:
         self._operands += 1
@@ -123,7 +124,7 @@ class Tracer:
         if isinstance(value, float) and math.isfinite(value) and abs(digits or 0) < 12:
             scaled = Fraction(value) * Fraction(10) ** (digits or 0)
             gap = abs(scaled % 1 - Fraction(1, 2))
-            if gap == 0 and re.search(r"(?i)\bhalf|\bties?\b|\beven\b", self._docstring):
+            if gap == 0 and self._documented["rounding_ties"]:
                 self.details.add(("half", math.floor(scaled) % 2))
             elif gap < 1e-6:
                 self.fragile = True

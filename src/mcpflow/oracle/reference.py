@@ -1,0 +1,112 @@
+"""The original project, as the standard that candidates are held to."""
+
+import logging
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Any, TypeVar
+
+from attrs import evolve
+
+from mcpflow.cases.records import Case, CaseResult
+from mcpflow.differential.compare import CallComparison
+from mcpflow.differential.scenario import Scenario
+from mcpflow.execution.records import Outcome
+from mcpflow.memo import Memo
+from mcpflow.oracle.baseline import Baseline
+from mcpflow.oracle.cache import cached
+from mcpflow.oracle.checking import Check, check_server
+from mcpflow.oracle.contracts import ContractBuilder
+from mcpflow.oracle.dataset_cases import CheckedCases, check_cases, dataset_cases, run_cases
+from mcpflow.oracle.expectations import Expectations, record_expectations
+from mcpflow.oracle.original import Original
+from mcpflow.oracle.overrides import Overrides, read_overrides
+from mcpflow.oracle.replay import find_replay
+from mcpflow.oracle.selection import select_scenarios
+from mcpflow.oracle.weaknesses import is_underspecified
+from mcpflow.servers.sandboxed import ProjectServer
+from mcpflow.servers.session import CallResult, ToolSession, open_session
+from mcpflow.wire.server import Connection, Server
+
+logger = logging.getLogger("mcpflow")
+
+T = TypeVar("T")
+
+
+class Reference:
+    """One for each project, shared by all threads. The attributes cost nothing. The rest is worked out at first use."""
+
+    def __init__(self, baseline: Baseline) -> None:
+        self.files: tuple[str, ...] = baseline.project.files
+        self.tools: list[dict[str, Any]] = baseline.listing
+        """As the original lists them."""
+        self.run: Outcome = baseline.outcome
+        """Of the untouched workflow."""
+        self.offline = not baseline.config.sandbox.network
+        """No call can reach a real service, so calls may be repeated freely."""
+        self._baseline = baseline
+        self._memo = Memo()
+        self._of_stages = Memo()
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Let a stage work something out once for this project."""
+        return self._of_stages.get(key, make)
+
+    @property
+    def calls(self) -> tuple[CallResult, ...]:
+        """Those of the untouched workflow."""
+        root = self._baseline.root
+        return self._memo.get("calls", lambda: tuple(CallResult.of(call, self.tools, root) for call in self.run.calls))
+
+    @property
+    def replay(self) -> Scenario:
+        """The workflow's calls as a scenario. Finding its setup takes a few runs of the server."""
+        return self._memo.get("replay", lambda: find_replay(self._baseline))
+
+    @property
+    def server(self) -> ProjectServer:
+        return evolve(self._baseline.server, setup=self.replay.setup)
+
+    def session(self) -> AbstractAsyncContextManager[ToolSession]:
+        """The original server, in the sandbox, on a fresh copy."""
+        return open_session(self.server)
+
+    def overrides(self) -> Overrides:
+        """The project's `[tool.mcpflow]`. Raises DatasetError if it is malformed."""
+        names = [entry["name"] for entry in self.tools]
+        return self._memo.get("overrides", lambda: read_overrides(self._baseline.project, names))
+
+    def cases(self) -> tuple[Case, ...]:
+        """The project's `testcases.json`. Raises DatasetError if it is malformed."""
+        return self._memo.get("cases", lambda: dataset_cases(self._baseline))
+
+    def checked_cases(self, tool: str) -> CheckedCases:
+        """A tool's cases, sorted by whether the original passes them."""
+        return self._memo.get(("cases", tool), lambda: check_cases(self._baseline, self.server, self.cases(), tool))
+
+    def run_cases(self, connection: Connection, cases: Sequence[Case]) -> list[CaseResult]:
+        return run_cases(self._baseline, connection, cases)
+
+    def expectations(self, tool: str) -> Expectations:
+        """A tool's scenarios, each with its contract. Unless the disk cache has them, this takes seconds."""
+        return self._memo.get(("expectations", tool), lambda: cached(self._baseline, tool, lambda: self._record(tool)))
+
+    def check(self, tool: str, server: Server) -> Check:
+        """Play a tool's scenarios on a server, up to the first call that differs. Raises ServerStartError."""
+        return check_server(server, tool, self.expectations(tool))
+
+    def is_underspecified(self, tool: str, failure: CallComparison, code: str) -> bool:
+        return is_underspecified(failure, code, self.original(tool), self.builder(tool).literals)
+
+    def original(self, tool: str) -> Original:
+        project, tools = self._baseline.project, self._baseline.tools
+        return self._memo.get(("original", tool), lambda: Original(project, tools[tool], list(tools.values())))
+
+    def builder(self, tool: str) -> ContractBuilder:
+        return self._memo.get(("builder", tool), lambda: ContractBuilder(self.original(tool), self.overrides()))
+
+    def _record(self, tool: str) -> Expectations:
+        logger.info("%s: choosing inputs for %s", self._baseline.project.workflow_id, tool)
+        original, builder = self.original(tool), self.builder(tool)
+        replay = evolve(self.replay, ignored_files=builder.ignored_files())
+        selected = select_scenarios(self._baseline, original, replay, self.cases(), self.checked_cases(tool))
+        return record_expectations(self._baseline, original, replay, selected, builder)

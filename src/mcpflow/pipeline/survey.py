@@ -1,0 +1,23 @@
+"""What a project has to offer, once its untouched workflow has run."""
+
+from attrs import frozen
+
+from mcpflow.redaction import Placeholders, Redactor
+from mcpflow.tasks.protocol import Problem
+
+
+@frozen(kw_only=True)
+class Survey:
+    """What the rest of a run needs to know of a baseline. Unlike a baseline, it can travel between machines."""
+
+    problems: dict[str, Problem]
+    unsupported: dict[str, str]
+    versions: dict[str, str]
+    protections: dict[str, bool]
+    warnings: tuple[str, ...]
+    placeholders: Placeholders
+    redactor: Redactor
+
+    def for_a_model(self, text: str) -> str:
+        """Text of the project, without the values of its granted variables."""
+        return self.redactor.for_code().text(self.placeholders.hide(text))
