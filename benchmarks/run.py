@@ -21,6 +21,7 @@ from mcpflow.config import Config
 from mcpflow.datasets.project import load_project
 from mcpflow.execution.executor import Executor
 from mcpflow.execution.guest import process_tree
+from mcpflow.execution.workspace import Workspace
 from mcpflow.locations import bundled_datasets, cache_dir
 
 DATASET = bundled_datasets() / "example"
@@ -145,7 +146,7 @@ class Benchmark:
             runtime = executor.runtime(self.project)
 
             def once() -> None:
-                with runtime.workspace() as workspace:
+                with Workspace(runtime) as workspace:
                     if (outcome := workspace.run_workflow()).exit_status != 0:
                         sys.exit(f"The workflow failed: {outcome}")
 

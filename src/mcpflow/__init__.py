@@ -12,8 +12,7 @@ if TYPE_CHECKING:
     from mcpflow.cases.protocol import Rule
     from mcpflow.oracle.reference import Reference
     from mcpflow.providers.protocol import Message, Provider, Reply, Request, ToolCall, ToolSpec
-    from mcpflow.results.report import Report
-    from mcpflow.results.storage import load
+    from mcpflow.results.report import Report, load
     from mcpflow.toolkit.candidate import Candidate, WorkflowCandidate
     from mcpflow.toolkit.stage import Stage
 
@@ -48,7 +47,7 @@ _ON_DEMAND = {
     "Rule": "cases.protocol",
     "Stage": "toolkit.stage",
     "WorkflowCandidate": "toolkit.candidate",
-    "load": "results.storage",
+    "load": "results.report",
 }
 
 if not TYPE_CHECKING:  # a type checker would take every misspelt name for one of these

@@ -162,7 +162,7 @@ class Evaluator:
         self._plugins.notify("mcpflow_run_finished", report=report)
         if folder is not None:
             from mcpflow.reports.html import render_html
-            from mcpflow.results.storage import save
+            from mcpflow.results.report import save
 
             save(report, folder, extra_files={"report.html": render_html(report)})
         return report

@@ -7,6 +7,7 @@ from mcpflow.config import Config
 from mcpflow.datasets.project import load_project
 from mcpflow.datasets.records import SERVER
 from mcpflow.execution.executor import Executor
+from mcpflow.execution.workspace import Workspace
 from mcpflow.oracle.locating import locate_tools
 from mcpflow.source.extraction import extract_code
 from mcpflow.source.splicing import original_source, splice
@@ -72,7 +73,7 @@ def executor():
 
 def locate(executor, root):
     runtime = executor.runtime(load_project(root, "forms"))
-    with runtime.workspace() as workspace, workspace.session() as session:
+    with Workspace(runtime) as workspace, workspace.session() as session:
         listing = session.list_tools()
     return runtime, locate_tools(runtime, listing)
 
@@ -99,7 +100,7 @@ def check_splicing(runtime, located):
     assert changes == {path: (project.root / path).read_bytes() for path in changes}
     mark = ":\n    open('reached-{}', 'w').close()\n"
     marked = [(tool, code.replace(":\n", mark.format(tool.name), 1)) for tool, code in originals]
-    with runtime.workspace(splice(project, marked)) as workspace, workspace.session() as session:
+    with Workspace(runtime, splice(project, marked)) as workspace, workspace.session() as session:
         assert [name for name in located.tools if session.call(name, {"n": 3}).is_error] == []
         assert [name for name in located.tools if f"reached-{name}" not in workspace.changed_files()] == []
 

@@ -6,6 +6,7 @@ import pytest
 from support.running import bare_project, records_of, run_snippet
 
 from mcpflow.execution import copies
+from mcpflow.execution.workspace import Workspace, compile_error
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,7 @@ def test_changed_files_go_by_content_even_when_size_and_time_are_kept(runtime):
         os.remove("data/c.txt")
         open("logs/new.log", "w").write("line")
     """
-    with runtime.workspace() as workspace:
+    with Workspace(runtime) as workspace:
         assert workspace.changed_files() == {}
         run_snippet(workspace, body)
         assert workspace.changed_files() == {"data/a.txt": b"ONE", "data/c.txt": None, "logs/new.log": b"line"}
@@ -51,7 +52,7 @@ def test_links_pipes_and_deep_folders_are_not_followed_read_or_left_behind(runti
         for _ in range(1100):
             os.mkdir("d"); os.chdir("d")
     """
-    with runtime.workspace() as workspace:
+    with Workspace(runtime) as workspace:
         assert run_snippet(workspace, body, str(tmp_path)).exit_status == 0
         changed = workspace.changed_files()
     assert changed["data/a.txt"] is None
@@ -65,7 +66,7 @@ def test_links_pipes_and_deep_folders_are_not_followed_read_or_left_behind(runti
 
 def test_a_change_cannot_name_a_path_outside(runtime):
     with pytest.raises(ValueError, match="not a path inside"):
-        runtime.workspace({"../outside": b""})
+        Workspace(runtime, {"../outside": b""})
 
 
 @pytest.mark.portable
@@ -81,7 +82,7 @@ def test_a_change_cannot_name_a_path_outside(runtime):
     ],
 )
 def test_compile_names_the_error_here_and_on_another_python(runtime, monkeypatch, code, error):
-    here = runtime.compile(code)
+    here = compile_error(runtime, code)
     assert here is None if error is None else error in here
     monkeypatch.setattr(runtime, "versions", {"python": "3.0.0"})
-    assert runtime.compile(code) == here
+    assert compile_error(runtime, code) == here

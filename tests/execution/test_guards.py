@@ -19,6 +19,7 @@ from mcpflow.errors import ConfigError
 from mcpflow.execution.executor import Executor
 from mcpflow.execution.guest.orders import Mechanisms
 from mcpflow.execution.sandbox import PROTECTIONS, probe_mechanisms, probe_protections, protections_from
+from mcpflow.execution.workspace import Workspace
 
 BUILDS = {
     "everything": {},
@@ -132,7 +133,7 @@ def test_ordinary_work_is_not_hindered(runtime):
 
 
 def test_a_flood_of_output_ends_the_run_and_is_cut_short(runtime):
-    with runtime.workspace() as workspace:
+    with Workspace(runtime) as workspace:
         outcome = run_snippet(workspace, "for _ in range(100): os.write(1, b'x' * 2**20)")
     assert outcome.stopped == "it wrote more than 64 MB of output"
     assert len(outcome.stdout) < 70_000

@@ -7,6 +7,7 @@ import pytest
 from support.running import processes_named, project
 
 from mcpflow.errors import ExecutionError
+from mcpflow.execution.workspace import Workspace
 from mcpflow.wire.server import Conditions, ServerStartError
 
 SERVER = """
@@ -77,7 +78,7 @@ def runtime(executor, tmp_path_factory):
 
 @pytest.fixture
 def session(runtime):
-    with runtime.workspace() as workspace, workspace.session() as opened:
+    with Workspace(runtime) as workspace, workspace.session() as opened:
         yield opened
 
 
@@ -132,7 +133,7 @@ def test_a_tool_that_starts_a_child_and_hangs_leaves_no_process(session):
 )
 def test_a_server_that_does_not_start_is_the_codes_doing(runtime, monkeypatch, code, reason, stderr):
     monkeypatch.setattr(runtime, "startup_seconds", 0.5 if "answer" in reason else 30)
-    with runtime.workspace({"mcp_server/server.py": code}) as workspace, pytest.raises(ServerStartError) as caught:
+    with Workspace(runtime, {"mcp_server/server.py": code}) as workspace, pytest.raises(ServerStartError) as caught:
         workspace.session()
     assert not isinstance(caught.value, ExecutionError)
     assert caught.value.reason == reason
@@ -141,7 +142,7 @@ def test_a_server_that_does_not_start_is_the_codes_doing(runtime, monkeypatch, c
 
 def test_a_slow_start_is_not_charged_to_a_call(runtime, tmp_path):
     (tmp_path / "slow.py").write_text("import time; time.sleep(1.5); print('loaded', flush=True)")
-    with runtime.workspace() as workspace, workspace.session(preload=tmp_path / "slow.py") as session:
+    with Workspace(runtime) as workspace, workspace.session(preload=tmp_path / "slow.py") as session:
         assert session.call("count", {}, timeout=1).text == "1"
         assert session.stray_output == "loaded\n"
 
@@ -149,7 +150,7 @@ def test_a_slow_start_is_not_charged_to_a_call(runtime, tmp_path):
 def test_paced_calls_meet_the_same_time_and_random_numbers(runtime):
     runs = []
     for _ in range(2):
-        with runtime.workspace(conditions=Conditions(clock=1e9, random_seed=5, paced=True)) as workspace:
+        with Workspace(runtime, conditions=Conditions(clock=1e9, random_seed=5, paced=True)) as workspace:
             session = workspace.session()
             runs.append([json.loads(session.call("circumstances", {}).text) for _ in range(2)])
     assert [number for _, number in runs[0]] == [number for _, number in runs[1]]

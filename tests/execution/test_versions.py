@@ -4,6 +4,7 @@ import pytest
 from support.running import project
 
 from mcpflow.errors import DatasetError
+from mcpflow.execution.workspace import Workspace, compile_error
 from mcpflow.wire.server import Conditions
 
 pytestmark = pytest.mark.matrix
@@ -80,7 +81,7 @@ def test_workflows_are_recorded_and_sessions_served(executor, tmp_path, form):
     files = {"run_workflow.py": runner} if runner else {}
     calls = [("add", {"a": 1, "b": 2})]
     runtime = executor.runtime(project(tmp_path, head + TOOLS, calls, files=files, requirement=requirement))
-    with runtime.workspace() as workspace:
+    with Workspace(runtime) as workspace:
         outcome = workspace.run_workflow()
         assert (outcome.exit_status, [call.text for call in outcome.calls]) == (0, ["3"]), outcome.stderr
         session = workspace.session()
@@ -93,7 +94,7 @@ def test_workflows_are_recorded_and_sessions_served(executor, tmp_path, form):
 def test_a_print_without_a_newline_is_named_and_does_not_hang(executor, tmp_path, requirement):
     calls = [("say", {"text": "a line\n"}), ("say", {"text": "working..."})]
     runtime = executor.runtime(project(tmp_path, FASTMCP + TOOLS, calls, requirement=requirement))
-    with runtime.workspace() as workspace:
+    with Workspace(runtime) as workspace:
         outcome, session = workspace.run_workflow(), workspace.session()
         for made in (outcome.calls, [session.call(*call) for call in calls]):
             assert made[0].text == "1"
@@ -114,8 +115,8 @@ def test_a_project_runs_on_the_python_that_it_requires(executor, tmp_path, monke
             raise
         pytest.skip(f"Python {version} is not installed")
     assert runtime.versions["python"].startswith(f"{version}.")
-    assert (runtime.compile("type Pair = tuple") is None) == (version == "3.13")
-    with runtime.workspace(conditions=Conditions(clock=1e9, paced=True)) as workspace:
+    assert (compile_error(runtime, "type Pair = tuple") is None) == (version == "3.13")
+    with Workspace(runtime, conditions=Conditions(clock=1e9, paced=True)) as workspace:
         outcome = workspace.run_workflow()
         assert (outcome.exit_status, [call.text for call in outcome.calls]) == (0, ["3"]), outcome.stderr
         assert workspace.session().call("leave", {}).lost == "the server exited with status 0"

@@ -14,6 +14,7 @@ from support.running import bare_project, children_of, config, eventually, proce
 from mcpflow.errors import ExecutionError
 from mcpflow.execution.executor import SPARE_WORKERS, Executor
 from mcpflow.execution.sandbox import probe_mechanisms
+from mcpflow.execution.workspace import Workspace
 from mcpflow.wire.server import Conditions
 
 DETACH = "subprocess.Popen(['sh', '-c', 'sleep 60; :', payload], start_new_session=True)\n"
@@ -32,7 +33,7 @@ def runtime(executor, tmp_path_factory):
 
 
 def start_hanging(runtime, threads, body=DETACH + "time.sleep(60)", *, used=False):
-    marker, workspace = uuid.uuid4().hex, runtime.workspace()
+    marker, workspace = uuid.uuid4().hex, Workspace(runtime)
     if used:
         run_snippet(workspace, "pass")
     future = threads.submit(run_snippet, workspace, body, marker)
@@ -67,7 +68,7 @@ def test_conditions_set_the_hash_seed_the_random_seed_and_the_clock(runtime):
 
 
 def test_records_and_output_are_kept_when_a_script_dies_or_hangs(runtime):
-    with runtime.workspace() as workspace:
+    with Workspace(runtime) as workspace:
         died = run_snippet(workspace, "emit(None); print('said'); raise KeyError('why')")
         hung = run_snippet(workspace, "emit({'a': 1})\nwhile True: pass", timeout=0.3)
     assert (died.exit_status, died.records, died.stdout) == (1, (None,), "said\n")
@@ -95,7 +96,7 @@ def test_waiting_for_a_cpu_is_not_charged(runtime):
     ]
     try:
         [rival.stdout.readline() for rival in rivals]
-        with runtime.workspace() as workspace:
+        with Workspace(runtime) as workspace:
             outcome = run_snippet(workspace, body, core, timeout=0.6)
     finally:
         [(rival.kill(), rival.communicate()) for rival in rivals]
@@ -130,7 +131,7 @@ def test_a_dead_worker_is_replaced_and_its_job_runs_again(own_executor, tmp_path
         + "while not os.path.exists('go'): time.sleep(0.05)"
     )
     with ThreadPoolExecutor() as threads:
-        marker, workspace = uuid.uuid4().hex, runtime.workspace()
+        marker, workspace = uuid.uuid4().hex, Workspace(runtime)
         future = threads.submit(run_snippet, workspace, body, marker)
         first = eventually(lambda: processes_named(marker))
         os.kill(*children_of(*own_executor.worker_pids()), signal.SIGKILL)
@@ -151,7 +152,7 @@ def test_a_job_that_cannot_be_repeated_is_our_error_when_its_worker_dies(own_exe
 
 def test_closing_ends_everything_and_waiting_calls_raise(own_executor, tmp_path):
     runtime = own_executor.runtime(bare_project(tmp_path))
-    scratch = runtime.workspace().root.parents[1]
+    scratch = Workspace(runtime).root.parents[1]
     with ThreadPoolExecutor() as threads:
         marker, future = start_hanging(runtime, threads)
         own_executor.close()
@@ -161,7 +162,7 @@ def test_closing_ends_everything_and_waiting_calls_raise(own_executor, tmp_path)
     assert not processes_named(str(scratch))
     assert not scratch.exists()
     with pytest.raises(ExecutionError, match="closed"):
-        runtime.workspace()
+        Workspace(runtime)
 
 
 @pytest.mark.parametrize(("how", "mode"), [(signal.SIGKILL, "auto"), (signal.SIGKILL, "off"), (signal.SIGINT, "auto")])
@@ -171,9 +172,10 @@ def test_nothing_survives_the_main_process(tmp_path, how, mode):
 import pathlib, signal
 from support.running import *
 from mcpflow.execution.executor import Executor
+from mcpflow.execution.workspace import Workspace
 signal.signal(signal.SIGINT, signal.default_int_handler)
 with Executor(config(sandbox={{"mode": "{mode}"}})) as executor:
-    workspace = executor.runtime(bare_project(pathlib.Path({str(tmp_path)!r}))).workspace()
+    workspace = Workspace(executor.runtime(bare_project(pathlib.Path({str(tmp_path)!r}))))
     print(workspace.root.parents[1], flush=True)
     run_snippet(workspace, {DETACH + "time.sleep(60)"!r}, "{marker}")
 """

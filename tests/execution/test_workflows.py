@@ -6,6 +6,7 @@ import pytest
 from support.running import config, project
 
 from mcpflow.execution.executor import Executor
+from mcpflow.execution.workspace import Workspace
 
 SERVER = """
 import os, sys
@@ -44,7 +45,7 @@ def calling(target):
 
 def run(executor, folder, files=None, server=SERVER, changes=None, **options):
     runtime = executor.runtime(project(folder, server, [ADD], files=files))
-    with runtime.workspace(changes or {}) as workspace:
+    with Workspace(runtime, changes or {}) as workspace:
         return runtime, workspace.run_workflow(**options)
 
 
@@ -99,7 +100,7 @@ def test_calls_are_recorded_and_a_session_gives_the_same(executor, tmp_path, how
     runtime, outcome = run(executor, tmp_path, {"run_workflow.py": (LAUNCHES | SLOW_LAUNCHES)[how]})
     assert answers(outcome) == [("add", "3")]
     assert (outcome.stdout, outcome.calls[0].arguments) == ("3\n", ADD[1])
-    with runtime.workspace() as workspace:
+    with Workspace(runtime) as workspace:
         assert workspace.session().call(*ADD).result == outcome.calls[0].result
 
 
@@ -128,7 +129,7 @@ def test_granted_variables_and_the_runners_own_reach_the_server(executor, tmp_pa
     assert outcome.stdout == "from the caller None False\n"
     assert outcome.calls[0].result["structuredContent"].items() >= {**expected, "NOT_GRANTED": None}.items()
     assert runtime.redactor.text("from the file") == "[redacted]"
-    with runtime.workspace() as workspace:
+    with Workspace(runtime) as workspace:
         seen = workspace.session().call("surroundings", {}).result["structuredContent"]
     assert seen == {**expected, "NOT_GRANTED": None, "FROM_RUNNER": str(workspace.root)}
 
@@ -169,7 +170,7 @@ def test_a_server_cannot_reach_its_workflow_or_the_records(executor, tmp_path):
 def test_a_file_left_open_is_flushed_at_exit(executor, tmp_path):
     runtime = executor.runtime(project(tmp_path, SERVER + "\n", [ADD]))
     code = ("log = open('log.txt', 'w'); log.write('kept')\n" + SERVER).encode()
-    with runtime.workspace({"mcp_server/server.py": code}) as workspace:
+    with Workspace(runtime, {"mcp_server/server.py": code}) as workspace:
         workspace.run_workflow()
         assert workspace.changed_files() == {"log.txt": b"kept"}
 
@@ -209,5 +210,5 @@ if __name__ == "__main__":
 
 def test_a_variable_of_fastmcp_that_the_project_sets_takes_effect(executor, tmp_path):
     runtime = executor.runtime(project(tmp_path, STRICT))
-    with runtime.workspace() as workspace, workspace.session() as session:
+    with Workspace(runtime) as workspace, workspace.session() as session:
         assert [session.call("double", {"n": n}).is_error for n in (1, "1")] == [False, True]

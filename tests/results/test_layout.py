@@ -7,8 +7,7 @@ from support.results import STAGES, files_in, report, run, sampled, tool, workfl
 
 from mcpflow.generation.replies import read_replies
 from mcpflow.results.records import DatasetResult, Provenance, StageResult
-from mcpflow.results.report import Report
-from mcpflow.results.storage import load
+from mcpflow.results.report import Report, load
 
 AWKWARD_NAMES = [
     *["..", ".", "", " ", "../../up", "/rooted", "a\\b", "C:drive", "a\0b", "a\nb", "\ud800", ".hidden", "dot."],

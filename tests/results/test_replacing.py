@@ -14,8 +14,8 @@ from support.results import files_in, report, tool, workflow
 
 from mcpflow.errors import StorageError
 from mcpflow.results.replacing import MANIFEST
-from mcpflow.results.report import Report
-from mcpflow.results.storage import add_file, load, save
+from mcpflow.results.report import Report, load, save
+from mcpflow.results.storage import add_file
 
 OLD = report(workflow(tool("add"), tool("gone")), model="old/model")
 NEW = report(workflow(tool("add", "FSSS", code="new")), model="new/model")
@@ -23,7 +23,7 @@ NEW = report(workflow(tool("add", "FSSS", code="new")), model="new/model")
 # Saves NEW into each copy in a process of its own, which is killed at its first, second, ... change to the disk.
 KILLED_SAVES = """
 import os, shutil, signal, sys
-from mcpflow.results.storage import load, save
+from mcpflow.results.report import load, save
 
 source, new, parent = sys.argv[1], load(sys.argv[2]), sys.argv[3]
 for fatal in range(1000):

@@ -8,7 +8,7 @@ import pytest
 
 from mcpflow.cli import main
 from mcpflow.results.metrics import Metrics
-from mcpflow.results.storage import load
+from mcpflow.results.report import load
 
 FIXTURE = Path(__file__).parent / "fixtures" / "schema_1"
 

@@ -11,8 +11,8 @@ from support.results import files_in, large_report, report, tool, workflow
 
 from mcpflow.errors import StorageError
 from mcpflow.results import records
-from mcpflow.results.report import Report
-from mcpflow.results.storage import check_writable, load
+from mcpflow.results.report import Report, load
+from mcpflow.results.storage import check_writable
 
 # No low surrogates: after a high one, JSON would rightly read the two as one character.
 TEXT = st.text(st.sampled_from('aA./\\"\n\r\0 é語😀\u2028\ud800'), max_size=4)

@@ -19,6 +19,7 @@ from mcpflow.execution.executor import Executor
 from mcpflow.execution.guest.orders import Limits
 from mcpflow.execution.jobs import WorkerLostError
 from mcpflow.execution.sandbox import probe_mechanisms
+from mcpflow.execution.workspace import Workspace
 from mcpflow.locations import cache_dir
 from support.running import bare_project, config, run_snippet
 
@@ -92,7 +93,7 @@ def try_everything(folder, settings, mechanisms=None):
         targets |= {
             "tree": str(tree),
             "original": str(project.root / "mcp_server" / "server.py"),
-            "other_run": str(stack.enter_context(runtime.workspace()).root / "mcp_server" / "server.py"),
+            "other_run": str(stack.enter_context(Workspace(runtime)).root / "mcp_server" / "server.py"),
             # A limit is enforced within a moment, but a busy machine must not make that moment decide the test.
             "linger": 0.6 if settings.sandbox.mode == "off" else 20,
         }
@@ -103,7 +104,7 @@ def try_everything(folder, settings, mechanisms=None):
 
 
 def _runs_to_its_end(runtime, body, targets):
-    with runtime.workspace() as workspace:
+    with Workspace(runtime) as workspace:
         try:
             return run_snippet(workspace, body.replace("p[", "payload["), targets).exit_status == 0
         except WorkerLostError:  # it killed the process that would have ended it

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from mcpflow.config import Config, E2EConfig, SandboxConfig
 from mcpflow.datasets.project import load_project
+from mcpflow.execution.workspace import Workspace
 from support.projects import write_project
 
 BARE = '[project]\nname = "bare"\nversion = "0"\ndependencies = []\n'
@@ -38,7 +39,7 @@ def run_snippet(workspace, body, payload=None, **options):
 
 
 def records_of(runtime, body, payload=None, **options):
-    with runtime.workspace(**options) as workspace:
+    with Workspace(runtime, **options) as workspace:
         outcome = run_snippet(workspace, body, payload)
     assert outcome.exit_status == 0, outcome
     return list(outcome.records)

@@ -10,7 +10,7 @@ from mcpflow.reports.comparison import comparisons_json, render_comparisons
 from mcpflow.results.comparison import compare_runs
 from mcpflow.results.phrases import run_labels
 from mcpflow.results.records import Run
-from mcpflow.results.storage import load
+from mcpflow.results.report import load
 
 
 def compare(*folders: Path, json: Annotated[bool, Parameter(negative="")] = False) -> int:

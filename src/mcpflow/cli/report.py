@@ -15,6 +15,7 @@ from mcpflow.reports.markdown import render_markdown
 from mcpflow.reports.terminal import one_line
 from mcpflow.results import storage
 from mcpflow.results.outputs import write_outputs
+from mcpflow.results.report import load
 
 Format = Literal["html", "markdown", "junit"]
 
@@ -43,7 +44,7 @@ def report(
         fail_under: Exit with 1 if pass@1 is under this rate (0 to 1), and with 3 if any tool has no verdict.
     """
     least = override(Config(), fail_under=fail_under).fail_under
-    results = storage.load(folder)
+    results = load(folder)
     suffix = output.suffix.lower() if output and not output.is_dir() else ""
     if suffix in (".json", ".jsonl", ".py") or not (kind := format or _SUFFIXES.get(suffix)):
         raise ConfigError(f"--output {output}: a report is not such a file. End the name in .html, .md or .xml.")

@@ -4,25 +4,21 @@ import hashlib
 import json
 import re
 import sys
-import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from types import MappingProxyType
 
 from mcpflow.config import Config
 from mcpflow.datasets.records import WORKFLOW, Project
-from mcpflow.errors import DatasetError, ExecutionError
+from mcpflow.errors import DatasetError
 from mcpflow.execution.copies import Copy
-from mcpflow.execution.guest.compiling import first_error
 from mcpflow.execution.guest.orders import Limits, Mechanisms, Order, Program, Sandbox
-from mcpflow.execution.interpreters import GUEST, Interpreter, base_variables
+from mcpflow.execution.interpreters import Interpreter, base_variables
 from mcpflow.execution.jobs import Job, WorkerLostError
 from mcpflow.execution.launches import Launch
 from mcpflow.execution.sandbox import broken_by_sandbox, notes_on, protections_from
 from mcpflow.execution.variables import callers_variables, granted_variables, redactor_for
 from mcpflow.execution.view import plan_view
 from mcpflow.execution.workers import WorkerKind, Workers
-from mcpflow.execution.workspace import Workspace
 from mcpflow.locations import bundled_datasets, cache_dir
 from mcpflow.redaction import Placeholders
 from mcpflow.source.modules import python_text
@@ -39,7 +35,6 @@ _IMPORT = re.compile(r"^\s*(?:from|import)\s+(\w+)", re.MULTILINE)
 # Apart from those that only steer the log, the banner and the update check.
 _FASTMCP_SETTING = re.compile(r"\bFASTMCP_(?!LOG_|SHOW_|ENABLE_RICH_|CHECK_FOR_UPDATES)")
 _SETTINGS_SUFFIXES = (".cfg", ".conf", ".ini", ".json", ".toml", ".yaml", ".yml")
-_NO_CHANGES: Mapping[str, bytes] = MappingProxyType({})
 _ORDINARY = Conditions()
 
 
@@ -89,29 +84,16 @@ class Runtime:
         self._limits = limits
         self._view = plan_view(interpreter, project.root, _secret_folders(config, workers.scratch))
 
+    @property
+    def scratch(self) -> Path:
+        return self._workers.scratch
+
     def warm_up(self, conditions: Conditions = _ORDINARY) -> None:
         """Start the worker that these conditions need, without waiting for it. Each hash seed has its own."""
         self._workers.start(self._worker_kind(conditions))
 
-    def workspace(self, changes: Mapping[str, bytes] = _NO_CHANGES, conditions: Conditions = _ORDINARY) -> Workspace:
-        """A fresh copy of the project, with `changes` (relative path to content) written over it."""
-        if conditions.clock is not None and "time-machine" not in self.versions:
-            raise ExecutionError(f"Setting the clock needs time-machine. Install it for {self.interpreter.python}.")
-        return Workspace(self, changes, conditions, self._workers.scratch)
-
     def broken_by_sandbox(self, text: str) -> str:
         return broken_by_sandbox(self._mechanisms, text) if self._sandboxed else ""
-
-    def compile(self, code: str) -> str | None:
-        """Why the project's Python refuses the code, such as "line 3: invalid syntax". None if it does not."""
-        if self.versions["python"].split(".")[:2] == [str(part) for part in sys.version_info[:2]]:
-            warnings.filterwarnings("ignore", module="<candidate>")
-            return first_error(code)
-        with self.workspace() as workspace:
-            outcome = workspace.run_script(GUEST / "compiling.py", code)
-        if outcome.exit_status == 0:
-            return str(outcome.records[0]) if outcome.records else None
-        return f"Python cannot compile it: {outcome.stopped or 'the compiler crashed'}"
 
     def start(
         self, program: Program, variables: dict[str, str], conditions: Conditions, writable: list[Path], copy: Copy

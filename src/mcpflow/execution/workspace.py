@@ -1,34 +1,43 @@
 """A fresh copy of a project, and the ways of running code in it."""
 
 import os
+import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from mcpflow.datasets.records import RUNNER
 from mcpflow.errors import ExecutionError
 from mcpflow.execution import copies
 from mcpflow.execution.guest.commands import server_environment
+from mcpflow.execution.guest.compiling import first_error
 from mcpflow.execution.guest.orders import Program, Script
+from mcpflow.execution.interpreters import GUEST
 from mcpflow.execution.jobs import Job, WorkerLostError
 from mcpflow.execution.launches import Launch, guess_launch, server_among
 from mcpflow.execution.monitor import Relay, RunMonitor
 from mcpflow.execution.records import Outcome
+from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.session import Session
 from mcpflow.wire.server import Conditions
 
-if TYPE_CHECKING:
-    from mcpflow.execution.runtime import Runtime
-
 # Stands for the workspace's folder in a launch that is kept for later workspaces.
 _ANY_FOLDER = Path("/\0")
+_ORDINARY = Conditions()
 
 
 class Workspace:
-    def __init__(self, runtime: "Runtime", changes: Mapping[str, bytes], conditions: Conditions, parent: Path) -> None:
+    def __init__(
+        self, runtime: Runtime, changes: Mapping[str, bytes] | None = None, conditions: Conditions = _ORDINARY
+    ) -> None:
+        """`changes` (relative path to content) are written over the copy."""
+        if conditions.clock is not None and "time-machine" not in runtime.versions:
+            raise ExecutionError(f"Setting the clock needs time-machine. Install it for {runtime.interpreter.python}.")
+        parent = runtime.scratch
         self._runtime = runtime
-        self._changes = dict(changes)
+        self._changes = dict(changes or {})
         self._conditions = conditions
         self._sessions: list[Session] = []
         self._used = False
@@ -143,6 +152,18 @@ class Workspace:
         copies.remove(self._folder)
         self._copy = self._fill()
         return follow(RunMonitor(self._start(program), timeout, self._runtime.startup_seconds))
+
+
+def compile_error(runtime: Runtime, code: str) -> str | None:
+    """Why the project's Python refuses the code, such as "line 3: invalid syntax". None if it does not."""
+    if runtime.versions["python"].split(".")[:2] == [str(part) for part in sys.version_info[:2]]:
+        warnings.filterwarnings("ignore", module="<candidate>")
+        return first_error(code)
+    with Workspace(runtime) as workspace:
+        outcome = workspace.run_script(GUEST / "compiling.py", code)
+    if outcome.exit_status == 0:
+        return str(outcome.records[0]) if outcome.records else None
+    return f"Python cannot compile it: {outcome.stopped or 'the compiler crashed'}"
 
 
 def _read_script(path: Path, payload: Any = None) -> Script:

@@ -10,6 +10,7 @@ from mcpflow.datasets.records import RUNNER, SERVER, Project, Tool
 from mcpflow.errors import DatasetError
 from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
+from mcpflow.execution.workspace import Workspace
 from mcpflow.oracle.diagnosis import explain, why_unusable
 from mcpflow.oracle.locating import locate_tools
 from mcpflow.plugins import Plugins
@@ -54,11 +55,11 @@ def record_baseline(runtime: Runtime, plugins: Plugins | None = None) -> Baselin
     """Raises DatasetError if the project does not work as it is."""
     project = runtime.project
     # The workflow first: it shows how the server is to be started.
-    with runtime.workspace() as workspace:
+    with Workspace(runtime) as workspace:
         outcome = workspace.run_workflow()
         changed_files = workspace.changed_files()
     try:
-        with runtime.workspace() as fresh, fresh.session() as session:
+        with Workspace(runtime) as fresh, fresh.session() as session:
             listing = session.list_tools()
     except ServerStartError as problem:
         raise DatasetError(explain(runtime, SERVER, f"does not start: {problem.reason}", problem.stderr)) from None

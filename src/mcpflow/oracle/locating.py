@@ -10,6 +10,7 @@ from mcpflow.datasets.records import SERVER, Project, Source, Tool
 from mcpflow.errors import DatasetError
 from mcpflow.execution.guest_code import GUEST_PACKAGE, guest_files
 from mcpflow.execution.runtime import Runtime
+from mcpflow.execution.workspace import Workspace
 from mcpflow.output import last_error_line
 from mcpflow.source.modules import read_module
 from mcpflow.wire.server import ServerStartError
@@ -52,7 +53,7 @@ def _ask_server(runtime: Runtime, names: list[str]) -> dict[str, dict[str, Any]]
     question = {"tools": names, "files": [path for path in runtime.project.files if path.endswith(".py")]}
     package = guest_files("oracle/guest/locate")
     server = runtime.project.root / SERVER
-    with runtime.workspace({**package, f"{GUEST_PACKAGE}/question.json": json.dumps(question).encode()}) as workspace:
+    with Workspace(runtime, {**package, f"{GUEST_PACKAGE}/question.json": json.dumps(question).encode()}) as workspace:
         try:
             with workspace.session(preload=_START) as session:
                 session.list_tools()

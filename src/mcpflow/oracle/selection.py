@@ -10,6 +10,7 @@ from attrs import asdict, evolve, frozen
 from mcpflow.cases.records import Case
 from mcpflow.differential.scenario import Scenario
 from mcpflow.execution.guest_code import guest_files
+from mcpflow.execution.workspace import Workspace
 from mcpflow.inputs.pool import InputPool
 from mcpflow.inputs.spec import Topic
 from mcpflow.oracle.baseline import Baseline
@@ -110,7 +111,7 @@ def _search(
         "others": [asdict(step) for step in others],
     }
     files = {**replay.setup.files, **guest_files("oracle/guest/search")}
-    with baseline.runtime.workspace(files, evolve(conditions, paced=False)) as workspace:
+    with Workspace(baseline.runtime, files, evolve(conditions, paced=False)) as workspace:
         outcome = workspace.run_script(_SEARCH, payload, timeout=_SEARCH_SECONDS)
     if not outcome.records:
         reason = baseline.runtime.redactor.text(outcome.stopped or outcome.stderr[-2000:])

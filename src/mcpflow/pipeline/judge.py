@@ -17,6 +17,7 @@ from mcpflow.errors import ConfigError, DatasetError, MCPFlowError
 from mcpflow.execution.executor import Executor
 from mcpflow.execution.jobs import WorkerLostError
 from mcpflow.execution.runtime import Runtime
+from mcpflow.execution.workspace import compile_error
 from mcpflow.memo import Memo
 from mcpflow.oracle.baseline import Baseline, record_baseline
 from mcpflow.oracle.reference import Reference
@@ -112,7 +113,7 @@ class Judge:
             reply=reply,
             code=code,
             truncated=truncated,
-            compile_error=lambda: runtime.compile(task.standalone(problem, code)),
+            compile_error=lambda: compile_error(runtime, task.standalone(problem, code)),
         )
         stages = self._run_stages(prepared, "tool", candidate, ())
         result = ToolResult(

@@ -7,8 +7,9 @@ from mcpflow.cases.records import CaseResult
 from mcpflow.cases.report import CaseReport
 from mcpflow.reports.junit_xml import JUnitCase, JUnitSuite, junit_xml
 from mcpflow.reports.terminal import aligned, one_line
+from mcpflow.results.markup import MARKS
 from mcpflow.results.metrics import Tally
-from mcpflow.results.phrases import MARKS, counted, percent, seconds
+from mcpflow.results.phrases import counted, percent, seconds
 from mcpflow.results.records import Status
 
 _ORDER = (Status.FAILED, Status.ERROR, Status.PASSED, Status.SKIPPED)

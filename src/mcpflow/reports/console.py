@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from mcpflow.reports.terminal import aligned, one_line
 from mcpflow.results import phrases
+from mcpflow.results.markup import MARKS
 from mcpflow.results.metrics import Measure, Metrics, problems
 from mcpflow.results.records import DatasetResult, Run, StageResult, Status, ToolResult, WorkflowResult
 from mcpflow.results.report import Report
@@ -146,7 +147,7 @@ def _workflow(workflow: WorkflowResult, sampled: bool) -> Iterator[str]:
 def _tool(tool: ToolResult) -> Iterator[str]:
     indent = " " * 8
     attempt = f" (attempt {len(tool.earlier_attempts) + 1})" if tool.earlier_attempts else ""
-    yield f"    - {tool.name}: {_marks(tool.stages) or f'{phrases.MARKS[tool.status]} Not judged'}{attempt}"
+    yield f"    - {tool.name}: {_marks(tool.stages) or f'{MARKS[tool.status]} Not judged'}{attempt}"
     yield from _reasons(tool.stages, tool.status, indent)
     for remark in remarks(tool):
         yield from _message("", remark, indent)
@@ -157,7 +158,7 @@ def _marks(stages: Mapping[str, StageResult]) -> str:
 
 
 def _mark(status: Status, title: str) -> str:
-    return f"{phrases.MARKS[status]} {title} {_VERDICTS[status]}"
+    return f"{MARKS[status]} {title} {_VERDICTS[status]}"
 
 
 def _reasons(stages: Mapping[str, StageResult], status: Status, indent: str) -> Iterator[str]:

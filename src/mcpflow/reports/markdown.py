@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from mcpflow.reports.terminal import one_line
 from mcpflow.results import phrases
+from mcpflow.results.markup import MARKS
 from mcpflow.results.metrics import Measure, Metrics, problems
 from mcpflow.results.records import Run
 from mcpflow.results.report import Report
@@ -84,7 +85,7 @@ def _problems(run: Run) -> Iterator[list[str]]:
             for name, status, stages, notes in [*entries, ("whole workflow", workflow.status, workflow.stages, [])]:
                 if reasons := [f"{stage}: {result.message}" for stage, result in problems(stages).items()] + notes:
                     text = " ".join(_cell(_shortened(reason)) for reason in reasons)
-                    yield [place, name, str(workflow.sample), f"{phrases.MARKS[status]} {status}", text]
+                    yield [place, name, str(workflow.sample), f"{MARKS[status]} {status}", text]
 
 
 def _shortened(text: str) -> str:

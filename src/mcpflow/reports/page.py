@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from mcpflow.reports.terminal import printable
 from mcpflow.results import phrases, strict_json
+from mcpflow.results.markup import MARKS
 
 TEMPLATES = Path(__file__).resolve().parent / "templates"
 
@@ -53,7 +54,7 @@ def _environment() -> jinja2.Environment:
         interval=phrases.interval,
         seconds=phrases.seconds,
         counted=phrases.counted,
-        mark=phrases.MARKS.__getitem__,
+        mark=MARKS.__getitem__,
         pretty_json=strict_json.dumps,
         embedded_json=embedded_json,
     )

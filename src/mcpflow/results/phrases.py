@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from mcpflow.results.metrics import Metrics, unjudged
-from mcpflow.results.records import Run, Status
+from mcpflow.results.records import Run
 from mcpflow.results.statistics import Estimate
 
-MARKS = {Status.PASSED: "✓", Status.FAILED: "✗", Status.ERROR: "!", Status.SKIPPED: "–"}
 UNMEASURED = "n/a"
 _MOST_NAMES = 8
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from attrs import Factory, field, frozen
 
+from mcpflow.results.markup import tool_html
+
 NO_REPLY = "no saved reply"
 """The reason, in `WorkflowResult.left_out`, for a tool that was chosen and could not be judged."""
 
@@ -104,9 +106,8 @@ class ToolResult:
         return self.status is Status.PASSED
 
     def _repr_html_(self) -> str:
-        from mcpflow.results.notebook import tool_html
-
-        return tool_html(self)
+        stages = ((name, result.status, result.message) for name, result in self.stages.items())
+        return tool_html(self.name, self.status, self.error, stages, self.code)
 
 
 @frozen(kw_only=True)

@@ -1,6 +1,7 @@
 """The results of an evaluation, as the library hands them over."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from mcpflow.results.notebook import report_html
 from mcpflow.results.phrases import counted, percent
 from mcpflow.results.records import DatasetResult, Run, ToolResult, WorkflowResult
 from mcpflow.results.rows import tool_rows
+from mcpflow.results.storage import read_runs, write_runs
 
 
 @frozen(repr=False)
@@ -49,7 +51,6 @@ class Report:
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the results folder, which `mcpflow.load` reads back. An earlier run in it moves to `archive/`."""
-        from mcpflow.results.storage import save
 
         return save(self, folder)
 
@@ -66,3 +67,12 @@ class Report:
 
     def _repr_html_(self) -> str:
         return report_html(self.runs)
+
+
+def save(report: Report, folder: str | os.PathLike[str], *, extra_files: Mapping[str, str] | None = None) -> Path:
+    return write_runs(report.runs, folder, extra_files or {})
+
+
+def load(folder: str | os.PathLike[str]) -> Report:
+    """Read a results folder, or one run's tree inside it."""
+    return Report(read_runs(folder))

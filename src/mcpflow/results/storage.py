@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path, PurePosixPath
 
@@ -15,7 +15,6 @@ from mcpflow.results.documents import SCHEMA_VERSION, Document, converter
 from mcpflow.results.layout import OVERALL_SUMMARY, result_files
 from mcpflow.results.records import DatasetResult, Run, WorkflowResult
 from mcpflow.results.replacing import is_managed, locked, owner_of, stays_inside
-from mcpflow.results.report import Report
 
 
 def check_writable(folder: str | os.PathLike[str]) -> None:
@@ -31,14 +30,14 @@ def check_writable(folder: str | os.PathLike[str]) -> None:
             probe.write(b"mcpflow")
 
 
-def save(report: Report, folder: str | os.PathLike[str], *, extra_files: Mapping[str, str] | None = None) -> Path:
-    """Write the report and any further files, by name. An earlier, different run moves to `archive/`."""
+def write_runs(runs: Sequence[Run], folder: str | os.PathLike[str], extra_files: Mapping[str, str]) -> Path:
+    """Write the runs and any further files, by name. An earlier, different run moves to `archive/`."""
     root = Path(folder).expanduser()
     check_writable(root)
     with _writing(root):
         root.mkdir(parents=True, exist_ok=True)
         with locked(root) as results:
-            results.replace(result_files(report.runs, extra_files or {}, results.is_free))
+            results.replace(result_files(runs, extra_files, results.is_free))
     return root
 
 
@@ -65,13 +64,12 @@ def add_file(folder: str | os.PathLike[str], name: str, text: str) -> Path:
         return root / results.add(PurePosixPath(os.path.relpath(root, owner)), name, text)
 
 
-def load(folder: str | os.PathLike[str]) -> Report:
-    """Read a results folder, or one run's tree inside it."""
+def read_runs(folder: str | os.PathLike[str]) -> tuple[Run, ...]:
     root = _results_folder(folder)
     try:
         owner = owner_of(root)
         with locked(owner) if is_managed(owner) and os.access(owner, os.W_OK) else nullcontext():
-            return _report(root)
+            return _runs(root)
     except OSError as problem:
         raise StorageError(f"{problem.filename or root}: cannot be read ({problem.strerror}).") from None
 
@@ -92,7 +90,7 @@ def _writing(root: Path) -> Iterator[None]:
         ) from None
 
 
-def _report(root: Path) -> Report:
+def _runs(root: Path) -> tuple[Run, ...]:
     path = root / OVERALL_SUMMARY
     if not path.is_file():
         if (root / "summary.json").is_file():
@@ -101,8 +99,8 @@ def _report(root: Path) -> Report:
         raise StorageError(f"{root} {found}. Give the folder that a run wrote its results to.")
     with _reading(path) as document:
         if "runs" not in document:
-            return Report((_run(path),))
-        return Report(tuple(_run(_linked(path, entry)) for entry in document["runs"]))
+            return (_run(path),)
+        return tuple(_run(_linked(path, entry)) for entry in document["runs"])
 
 
 def _run(path: Path) -> Run:

@@ -18,6 +18,7 @@ from mcpflow.datasets.records import CASES, PYPROJECT, RUNNER, SERVER, WORKFLOW
 from mcpflow.errors import ConfigError, DatasetError, StorageError
 from mcpflow.execution.executor import Executor
 from mcpflow.execution.runtime import Runtime
+from mcpflow.execution.workspace import Workspace
 from mcpflow.output import last_error_line
 from mcpflow.scaffold.launching import launchers
 from mcpflow.scaffold.requirements import Requirements, find_requirements
@@ -134,7 +135,7 @@ def _start(
         write_atomically(draft / SERVER, text)
         runtime = executor.runtime(load_project(draft, draft.name))
         try:
-            with runtime.workspace() as workspace, workspace.session() as session:
+            with Workspace(runtime) as workspace, workspace.session() as session:
                 if listing := session.list_tools():
                     return runtime, [ListedTool.from_wire(entry) for entry in listing]
             failures.append("lists no tools")

@@ -13,6 +13,7 @@ from mcpflow.cases.from_schema import cases_from_schema
 from mcpflow.cases.records import Case, ListedTool
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.session import Session
+from mcpflow.execution.workspace import Workspace
 from mcpflow.output import one_line
 from mcpflow.plugins import Plugins
 from mcpflow.scaffold.guesses import given_values, guesses
@@ -57,7 +58,7 @@ def find_calls(
     results: list[Any] = []
     reasons: dict[str, str] = {}
     waiting = list(tools)
-    with runtime.workspace() as workspace, workspace.session() as session:
+    with Workspace(runtime) as workspace, workspace.session() as session:
         for _ in range(1 if once else 2):
             for tool in waiting.copy():
                 trial, call = _first_success(
@@ -86,7 +87,7 @@ def starter_cases(runtime: Runtime, tools: Sequence[ListedTool], trials: Trials)
             made.insert(0, Case(id=f"{tool.name}_0", tool=tool.name, steps=(step,), description="The workflow's call"))
         # What the original does with a guessed input is known now, so no case needs to tolerate anything.
         strict = [evolve(case, steps=(evolve(case.steps[0], tolerate=None),), generated="schema") for case in made]
-        with runtime.workspace() as workspace, workspace.session() as session:
+        with Workspace(runtime) as workspace, workspace.session() as session:
             cases += asyncio.run(_passing(session, strict))
     return cases
 
@@ -163,7 +164,7 @@ def _repeatable(runtime: Runtime, steps: Sequence[TrialRun], reasons: dict[str, 
     """The steps that also work without the failed tries that came between them."""
     kept: list[TrialRun] = []
     results: dict[int, tuple[int, Any]] = {}
-    with runtime.workspace() as workspace, workspace.session() as session:
+    with Workspace(runtime) as workspace, workspace.session() as session:
         for number, step in enumerate(steps):
             reasons[step.tool] = "it worked once, but not on a fresh server"
             try:

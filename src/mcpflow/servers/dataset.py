@@ -9,6 +9,7 @@ from mcpflow.errors import ExecutionError
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.sandbox import is_contained
 from mcpflow.execution.session import Session
+from mcpflow.execution.workspace import Workspace
 from mcpflow.servers.targets import ProjectTarget
 from mcpflow.wire.call import Call
 from mcpflow.wire.server import ServerStartError
@@ -45,7 +46,7 @@ class DatasetConnection:
 
     def _started(self) -> Session:
         if self._session is None:
-            workspace = self._stack.enter_context(self._runtime.workspace())
+            workspace = self._stack.enter_context(Workspace(self._runtime))
             self._session = self._stack.enter_context(workspace.session())
         return self._session
 

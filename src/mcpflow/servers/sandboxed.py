@@ -58,7 +58,7 @@ class ProjectServer:
 
     def run_workflow(self, *, answered_by: "ProjectServer | None" = None) -> Outcome:
         """Run `run_workflow.py`. With `answered_by`, it is given that server's results, from another sandbox."""
-        with self._runtime.workspace(self.changes) as workspace:
+        with Workspace(self._runtime, self.changes) as workspace:
             if answered_by is None:
                 return workspace.run_workflow()
             with answered_by.open(Setup(files=answered_by.setup.files)) as server:
@@ -66,7 +66,7 @@ class ProjectServer:
 
     def run_script(self, script: Path, payload: Any = None) -> Outcome:
         """Run a Python file on the project's Python, and then its `main(payload, emit)`."""
-        with self._runtime.workspace(self.changes) as workspace:
+        with Workspace(self._runtime, self.changes) as workspace:
             return workspace.run_script(script, payload)
 
     @property
@@ -87,7 +87,7 @@ class ProjectServer:
     @contextmanager
     def _workspace(self, setup: Setup, files: Mapping[str, bytes]) -> Iterator[Workspace]:
         """Closed here only if the start fails."""
-        workspace = self._runtime.workspace({**setup.files, **files, **self.changes}, setup.conditions)
+        workspace = Workspace(self._runtime, {**setup.files, **files, **self.changes}, setup.conditions)
         try:
             yield workspace
         except BaseException:
