@@ -40,8 +40,9 @@ def test_the_audit_finds_a_gap_and_the_case_that_it_asks_for_closes_it(tmp_path,
     assert [branch.line for branch in tool.missed_branches] == [11]
     assert 12 in {survivor.line for survivor in tool.survivors}
     assert tool.varies == ("admit.ticket",)
-    assert set(tool.unspecified) == {"the number 37", 'the key "wing"', 'the value "east"'}
+    assert set(tool.unspecified) == {"the number 37", 'the key "wing"', 'the label "east"'}
     text = render_audit(result)
+    assert "admit.ticket: any id, used consistently (observed" in text
     assert "Add a case to testcases.json in which `word[::-1] == 'emases'` is true (line 11)." in text
     assert "survived, line 12" in text
 
@@ -58,6 +59,31 @@ def test_an_original_that_fails_its_own_comparison_is_reported(tmp_path, capsys)
         file.write('[tool.mcpflow]\nexact = ["admit.ticket"]\n')
     assert main(["audit", str(root)]) == 1
     assert "DOES NOT PASS. behavior: admit(" in capsys.readouterr().out
+
+
+def test_check_gives_a_row_for_each_tool_and_says_where_the_evidence_is_weak(tmp_path, capsys):
+    tools = """
+@mcp.tool
+def ticket() -> str:
+    return uuid.uuid4().hex
+
+
+@mcp.tool
+def vault(word: str) -> int:
+    if word[::-1] != "emases":
+        raise ValueError("That is not the word.")
+    return 3
+
+
+mcp.tool(name="size")(lambda text: 1)
+"""
+    root = write_project(tmp_path, SERVER.replace("mcp.run()", f"{tools}\nmcp.run()"), [*CALLS, ("ticket", {})])
+    assert main(["check", str(root)]) == 1
+    rows = {line.split()[1]: line.split(maxsplit=2)[2] for line in capsys.readouterr().out.splitlines()[1:]}
+    assert rows["admit"].split()[:3] == ["yes", "yes", "yes"]
+    assert rows["ticket"].endswith("weak: its result is compared only by its type")
+    assert rows["vault"].split()[:3] == ["no", "no", "no"]
+    assert rows["size"].startswith("no")
 
 
 def test_a_folder_with_no_project_is_bad_input(tmp_path, capsys):

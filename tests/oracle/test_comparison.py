@@ -11,7 +11,6 @@ from support.originals import builder_for, compared, differences, observed
 from mcpflow.differential.decode import read_content
 from mcpflow.differential.totals import Total, contradiction, totals
 from mcpflow.errors import DatasetError
-from mcpflow.oracle.weaknesses import is_underspecified
 
 pytestmark = pytest.mark.portable
 
@@ -80,15 +79,9 @@ def test_values(builder, expected, actual, agree):
     assert (differences(builder, [{"v": expected}], {"v": actual}) == []) is agree
 
 
-def test_a_label_that_only_the_body_knows_is_demanded_but_marked(builder):
-    def first(expected, actual):
-        [call] = compared(builder, [observed(value=expected)], [], [observed(value=actual)])
-        return call.differences[0], is_underspecified(call, "1234.5", builder.original, builder.literals)
-
-    assert first({"state": "all clear"}, {"state": "fine"})[1]
-    shown, marked = first({"level": "high"}, {"level": "low"})
-    assert not marked
-    assert (shown.where, shown.problem) == ("level", 'is "low", expected "high"')
+def test_a_difference_names_its_place_and_both_values(builder):
+    [found] = differences(builder, [{"level": "high"}], {"level": "low"})
+    assert (found.where, found.problem) == ("level", 'is "low", expected "high"')
 
 
 @pytest.mark.parametrize(
@@ -156,15 +149,14 @@ def test_xml_and_yaml_may_be_laid_out_freely(builder, path, expected, actual, ag
     assert (differences(builder, [wanted], given) == []) is agree
 
 
-@pytest.mark.parametrize(
-    ("rows", "order_counts"), [("the rows, cheapest first", True), ("the rows of an order", False)]
-)
-def test_reworded_rows_keep_an_order_that_the_docstring_gives(tmp_path, rows, order_counts):
-    builder = builder_for(tmp_path, SERVER.replace("the rows", rows), "report")
+def test_reworded_rows_keep_their_order(builder, tmp_path):
     expected = "Report for Ada\n- nut is in stock\n- bolt is in stock"
     assert differences(builder, [expected], "Ada has\n1. nut\n2. bolt") == []
     assert differences(builder, [expected], "Ada has nut, bolt") == []
-    assert bool(differences(builder, [expected], "Ada has\n1. bolt\n2. nut")) is order_counts
+    assert differences(builder, [expected], "Ada has\n1. bolt\n2. nut")
+    assert differences(builder, [expected], "Ada has bolt, nut") == []
+    ordered = builder_for(tmp_path, SERVER.replace("the rows", "the rows, from low to high"), "report")
+    assert differences(ordered, [expected], "Ada has bolt, nut")
 
 
 @pytest.mark.parametrize("layout", ["{}", "https://app.example/reset?token={}&v=1"])

@@ -5,15 +5,13 @@ from functools import partial
 
 import pytest
 from support.candidates import ALL_PROJECTS, CORPUS_PROJECTS, labelled_candidates, project_path
-from support.recordings import CONFIG, VERDICTS, recorded_candidates, replayed_verdicts, verdict_of
+from support.recordings import CONFIG, VERDICTS, read_recording, recorded_candidates, replayed_verdicts, verdict_of
 
 from mcpflow.datasets.project import load_project
 from mcpflow.pipeline.judge import Judge
 from mcpflow.source.splicing import original_source
 
 PINNED = json.loads(VERDICTS.read_text(encoding="utf-8"))
-COMPARED = ("passed", "behavior")
-KNOWN_WRONG_PASSES = ["greenhouse: sample_probe fractions"]
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +32,9 @@ def live_verdicts(judge, name, wanted):
 
 @pytest.mark.parametrize("name", ALL_PROJECTS)
 def test_the_recorded_runs_get_their_pinned_verdicts(name):
-    assert replayed_verdicts(name) == {one: verdict for one, verdict in PINNED[name].items() if verdict in COMPARED}
+    replayed = replayed_verdicts(name)
+    assert replayed == {one: PINNED[name][one] for one in read_recording(name)["runs"]}
+    assert {one for one, verdict in PINNED[name].items() if verdict == "passed"} <= replayed.keys()
 
 
 def test_the_pinned_verdicts_are_the_labels():
@@ -45,12 +45,13 @@ def test_the_pinned_verdicts_are_the_labels():
         for one in recorded_candidates(name)
     }
     assert len(labels) == sum(map(len, PINNED.values())) == 326
-    assert [name for name, (right, verdict) in labels.items() if right != (verdict == "passed")] == KNOWN_WRONG_PASSES
+    assert [name for name, (right, verdict) in labels.items() if right != (verdict == "passed")] == []
 
 
 @pytest.mark.parametrize("name", [name for name in ALL_PROJECTS if name not in CORPUS_PROJECTS])
-def test_candidates_that_never_reach_the_comparison_fail_where_they_did(judge, name):
-    early = {one: verdict for one, verdict in PINNED[name].items() if verdict not in COMPARED}
+def test_candidates_with_no_recorded_run_fail_where_they_did(judge, name):
+    recorded = read_recording(name)["runs"]
+    early = {one: verdict for one, verdict in PINNED[name].items() if one not in recorded}
     assert not early or live_verdicts(judge, name, early) == early
 
 

@@ -156,16 +156,17 @@ def test_no_evidence_is_no_pass(judge, desk):
     assert "Add a case" in result.stages["individual"].message
 
 
-def test_the_cache_is_used_on_another_date_unless_the_date_matters(judge, desk, monkeypatch):
-    baseline = judge.baseline(desk)
-    today = {name: judge.reference(desk).expectations(name) for name in ("price", "due")}
-    real_time = time.time
+def test_another_date_changes_nothing_that_is_expected(judge, desk, tmp_path, monkeypatch):
+    def expected(reference):
+        return [(seen.arguments, seen.value) for _, seen in reference.expectations("due").calls_of("due")]
+
+    today, real_time = expected(judge.reference(desk)), time.time
     monkeypatch.setattr(time, "time", lambda: real_time() + 40 * DAY)
-    later = Reference(record_baseline(baseline.runtime))
-    then = {name: later.expectations(name) for name in today}
-    assert then["price"].scenarios == today["price"].scenarios
-    assert then["due"].day == today["due"].day + 40 * DAY
-    assert [later.check(name, later.server).failure for name in then] == [None, None]
+    monkeypatch.setattr(cache, "cache_dir", lambda kind: tmp_path)
+    assert expected(Reference(record_baseline(judge.baseline(desk).runtime))) == today
+    assert ({"days": 3}, "2026-12-19") in today
+    frozen = "def due(days: int) -> str:\n    return str(date(2026, 12, 16) + timedelta(days))"
+    assert judge.judge_tool(desk, "due", frozen).stages["behavior"].message.startswith("on 2028-")
 
 
 def test_the_same_inputs_are_chosen_without_the_cache(judge, desk, tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 CORPUS = REPOSITORY / "tests" / "corpus"
+PROBES = REPOSITORY / "tests" / "probes"
 PROJECTS = REPOSITORY / "tests" / "projects"
 EXAMPLE = REPOSITORY / "dataset" / "example"
 

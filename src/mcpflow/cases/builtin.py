@@ -6,6 +6,7 @@ from typing import Any
 from mcpflow.cases.faults import error_types, is_a
 from mcpflow.cases.protocol import Response, Rule
 from mcpflow.cases.values import ABSENT, at_path, leaves, parsed, same
+from mcpflow.differential.values import compare_values
 from mcpflow.hookspecs import hookimpl
 from mcpflow.results.records import StageResult, Status
 from mcpflow.wire.call import as_text
@@ -55,7 +56,9 @@ class Equals:
         wanted = [value] if as_json is ABSENT else [as_json, value]
         readings = (*response.readings, response.text, parsed(response.text))
         holds = any(same(one, reading) for one in wanted for reading in readings)
-        return _verdict(holds, "the response differs", wanted[0], response.value)
+        first = None if holds else next(iter(compare_values(wanted[0], response.value).differences), None)
+        how = f"{first.where or 'the response'} {first.problem}" if first else "the response differs"
+        return _verdict(holds, how, wanted[0], response.value)
 
 
 class Schema:

@@ -8,13 +8,8 @@ from mcpflow.cases.records import Tolerance
 from mcpflow.cases.values import leaves
 from mcpflow.inputs.samples import words
 from mcpflow.wire.call import as_text
+from mcpflow.wire.tracebacks import TYPE_NAME, raised_type
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_TYPE_NAME = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
-_TRACEBACK = re.compile(r"Traceback \(most recent call\s+last\)")
-_FRAME = re.compile(r'^ *(?:File\s+"|╰)', re.MULTILINE)
-_RAISED = re.compile(r"(?:[\w<>]+\.)*([A-Z]\w*)(:.*)?")
-_SCRIPT_STACK = re.compile(r"^(\w*(?:Error|Exception))\b.*\n\s+at ", re.MULTILINE)
 _FRAMEWORK_PREFIX = re.compile(r"^(?:Error (?:calling|executing) tool \S+?(?::\s*|$)|MCP error -?\d+: )")
 _TYPE_KEYS = ("type", "error_type", "errorType", "exception", "name", "code", "error")
 
@@ -42,29 +37,12 @@ _REFUSAL = re.compile(
 _SHRUG = re.compile(r"(?:something went wrong|unknown error|internal (?:server )?error)\W*", re.IGNORECASE)
 
 
-def raised_type(stderr: str) -> str:
-    """The exception that ends the last traceback in a server's log, or ""."""
-    log = _COLOUR.sub("", stderr)
-    *earlier, last = _TRACEBACK.split(log)
-    if not earlier:
-        return next(reversed(_SCRIPT_STACK.findall(log)), "")
-    # A logger may indent the whole traceback, wrap its lines, or draw its frames in a box.
-    margin = len(earlier[-1].rpartition("\n")[2])
-    after_frames = _FRAME.split(last)[-1].splitlines()[1:]
-    for line in after_frames:
-        match = _RAISED.fullmatch(line.strip())
-        if match and len(line) - len(line.lstrip()) <= margin:
-            is_whole = not margin or match[2] or _TYPE_NAME.fullmatch(match[1])
-            return match[1] if is_whole else ""
-    return ""
-
-
 def error_types(response: Response) -> list[str]:
     """The exception types that an error shows. A traceback outranks words, which may only echo the input."""
     raised = raised_type(response.stderr)
     if raised and raised != "ToolError":
         return [raised]
-    found = [*_TYPE_NAME.findall(response.text), *filter(None, [raised])]
+    found = [*TYPE_NAME.findall(response.text), *filter(None, [raised])]
     logged = f"Error calling tool {response.tool!r}"
     if not raised and logged in response.stderr and not response.text.startswith(logged):
         found.append("ToolError")  # the one exception that FastMCP logs without a traceback, and sends bare

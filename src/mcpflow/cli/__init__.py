@@ -18,7 +18,7 @@ STOPPED = 3
 # Loaded on demand, so that one command does not pay for the imports of the others.
 _COMMANDS = {
     "run": ("run:run", "Have a model write a dataset's tools again, and validate them."),
-    "check": ("check:check", "Test the connection to a model, and list the sandbox's protections."),
+    "check": ("check:check", "Check a dataset quickly, or test a model's connection and the sandbox."),
     "audit": ("audit:audit", "Say how far a dataset's verdicts can be trusted."),
     "report": ("report:report", "Write saved results as HTML, Markdown or JUnit XML."),
     "compare": ("compare:compare", "Compare saved runs, tool by tool."),

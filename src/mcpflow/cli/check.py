@@ -8,6 +8,7 @@ from attrs import evolve
 from cyclopts import Parameter
 
 from mcpflow.cli import BAD_INPUT, STOPPED
+from mcpflow.cli.audit import print_audit
 from mcpflow.config import Config, LLMConfig, SandboxConfig, load_config, override
 from mcpflow.errors import ConfigError, ProviderError
 from mcpflow.loops import run_sync
@@ -20,15 +21,19 @@ _QUESTION = Message("user", "Reply with the single word OK.")
 
 
 def check(
+    dataset: Path | None = None,
+    /,
     *,
     config: Path | None = None,
     model: Annotated[list[str] | None, Parameter(negative="")] = None,
     base_url: str | None = None,
 ) -> int:
-    """Test the connection to a model with one short request, and list the sandbox's protections on this machine.
+    """Say whether a dataset's tools can be judged. Without one, test a model and list the sandbox's protections.
 
     Parameters
     ----------
+    dataset
+        A project, a folder of projects, or the name of a bundled dataset. No model is asked.
     config
         A config.yaml. Flags override it.
     model
@@ -37,6 +42,12 @@ def check(
         The address of the model's API.
     """
     settings = override(load_config(config), model=model, base_url=base_url)
+    if dataset is not None:
+        from mcpflow.reports.audit import render_check
+
+        if model or base_url:
+            raise ConfigError("Checking a dataset asks no model. To test one, run `mcpflow check --model` on its own.")
+        return print_audit(dataset, settings, render_check, quick=True)
     models = settings.chosen_models()
     if not models:
         _show("No model is configured. To test one, give --model PROVIDER/NAME or --config FILE.\n")

@@ -2,23 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from functools import cache
+from itertools import chain, filterfalse, islice
 from typing import Any
 
 from attrs import evolve, frozen
 
 from mcpflow.differential.contract import Matcher, general, shape_of
 from mcpflow.differential.differences import Comparison, Difference, Kind
+from mcpflow.differential.draws import ENOUGH
 from mcpflow.differential.fresh import CallContext
-from mcpflow.differential.scenario import Observation, Scenario
+from mcpflow.differential.scenario import Observation, Scenario, leaves_by_path, sizes
+from mcpflow.differential.tokens import chunks, has_several_words, is_code, tokens
 from mcpflow.differential.totals import contradiction
 from mcpflow.differential.values import Place, ValueComparer
 from mcpflow.portable.values import decoded, leaves
 from mcpflow.wire.call import json_or_text, show_value
 from mcpflow.wire.steps import Step
 
-MAX_DIFFERENCES = 20
-"""For one call."""
+MAX_DIFFERENCES = 2000
+"""That are looked at in one call. Of those at one path, as in the items of a list, the first is kept."""
 
 
 @frozen(kw_only=True)
@@ -45,6 +48,8 @@ class _ScenarioComparer:
         self._values = ValueComparer(scenario.contract)
         self._expected_files: dict[str, Any] = {}
         self._actual_files: dict[str, Any] = {}
+        self._successes: set[tuple[str, frozenset[str]]] = set()
+        self._drawn: dict[int, dict[str, list[Any]]] = {}
 
     def compare(self, index: int, actual: Observation) -> CallComparison:
         step, expected = self._scenario.steps[index], self._scenario.expected[index]
@@ -58,12 +63,19 @@ class _ScenarioComparer:
             columns=_columns(expected.arguments),
             expected_now=[*filter(None, [clock]), expected.real_time],
             actual_now=[*filter(None, [clock]), actual.real_time],
+            actual_sizes=cache(lambda: sizes(actual)),
         )
+        if any(index in draws.calls for draws in self._contract.draws):
+            self._drawn[index] = leaves_by_path(step.tool, actual, ())
         place = Place(step.tool)
         differences: tuple[Difference, ...] = ()
         if not self._fails_by_chance(expected, actual, place):
-            found = chain(self._outcome(expected, actual, place), self._files(expected, actual))
-            differences = tuple(islice(found, MAX_DIFFERENCES))
+            outcome = list(self._outcome(expected, actual, place))
+            found = chain(outcome, self._files(expected, actual), self._questions(expected, actual), self._draws(index))
+            first: dict[tuple[Kind, str], Difference] = {}
+            for one in islice(found, 2 * MAX_DIFFERENCES):
+                first.setdefault((one.kind, one.path), evolve(one, path=one.path or step.tool))
+            differences = tuple(first.values())
         forgiven = tuple(self._values.forgiven)
         return CallComparison(
             index=index, step=step, expected=expected, actual=actual, differences=differences, forgiven=forgiven
@@ -87,7 +99,11 @@ class _ScenarioComparer:
             yield Difference(Kind.NO_ANSWER, "", f"failed: {actual.failure}", wanted, given)
         elif expected.failure and actual.failure:
             yield from self._both_raised(expected, actual, place)
-        elif (actual.failure or is_error(given)) and (clause := self._values.clause(Matcher.ANY_REFUSAL, place)):
+        elif (
+            (actual.failure or is_error(given))
+            and not actual.crashed
+            and (clause := self._values.clause(Matcher.ANY_REFUSAL, place))
+        ):
             self._values.forgives(Matcher.ANY_REFUSAL, wanted, given, place)
             yield from self._shared_figures(decoded(wanted), decoded(given), clause.options, place)
         elif expected.failure:
@@ -101,34 +117,82 @@ class _ScenarioComparer:
             yield from self._results(*self._in_one_form(expected, actual, place), place)
 
     def _both_raised(self, expected: Observation, actual: Observation, place: Place) -> Iterator[Difference]:
-        clause = self._values.clause(Matcher.ANY_MESSAGE, place)
-        if clause and all(piece in actual.failure for piece in clause.options):
+        clause, raises = (self._values.clause(matcher, place) for matcher in (Matcher.ANY_MESSAGE, Matcher.RAISES))
+        if (
+            raises
+            and actual.exception
+            and (raises.options[0] not in actual.exception if raises.options else actual.crashed)
+        ):
+            problem = f"raised {actual.exception[0]}, expected {''.join(raises.options) or 'a refusal and no crash'}"
+            yield Difference(Kind.OTHER_EXCEPTION, "", f"{problem}: {actual.failure}", _shown(expected), _shown(actual))
+        elif clause and all(piece in actual.failure for piece in clause.options):
             self._values.forgives(Matcher.ANY_MESSAGE, _shown(expected), _shown(actual), place)
         elif clause or any(self._values.compare(expected.failure, actual.failure, place)):
             problem = f"raised {show_value(actual.failure)}, expected {show_value(expected.failure)}"
             yield Difference(Kind.WORDING, "", problem, _shown(expected), _shown(actual))
 
+    def _questions(self, expected: Observation, actual: Observation) -> Iterator[Difference]:
+        if expected.questions != actual.questions:
+            problem = f"asked its client for {show_value(actual.questions)}, expected {show_value(expected.questions)}"
+            yield Difference(Kind.QUESTION, "", problem, expected.questions, actual.questions)
+
+    def _draws(self, index: int) -> Iterator[Difference]:
+        """After the last of the calls that they were learned from."""
+        for draws in self._contract.draws:
+            if index == max(draws.calls) and not self._contract.clause(Matcher.IGNORED, draws.path):
+                rows = [self._drawn[call] for call in sorted(draws.calls)]
+                if problem := draws.mismatch(rows):
+                    where = f"over {len(rows)} such calls, {draws.path.partition('.')[2] or 'the result'}"
+                    given = [value for row in rows for value in row.get(draws.path, ())]
+                    yield Difference(
+                        Kind.DRAWS, where, problem, list(draws.values[:ENOUGH]), given[:ENOUGH], path=draws.path
+                    )
+
     def _shared_figures(self, wanted: Any, given: Any, keys: Iterable[str], place: Place) -> Iterator[Difference]:
         if isinstance(wanted, dict) and isinstance(given, dict):
-            shared = [key for key in keys if type(given.get(key)) is type(wanted[key])]
+            same_form = wanted.keys() == given.keys()
+            figures = [key for key in keys if isinstance(wanted[key], int | float | list)]
+            shared = list(keys) if same_form else [key for key in figures if type(given.get(key)) is type(wanted[key])]
             yield from self._values.compare(
                 {key: wanted[key] for key in shared}, {key: given[key] for key in shared}, place
             )
 
     def _results(self, wanted: Any, given: Any, place: Place) -> Iterator[Difference]:
         differences = list(islice(self._values.compare(wanted, given, place), MAX_DIFFERENCES))
-        is_error = self._contract.error_forms.match
-        if differences and is_error(wanted) != is_error(given):
+        refusal, looks_like_one = self._values.call.index in self._contract.refusals, self._contract.error_forms.match
+        accepted = refusal and not looks_like_one(given) and (differences or self._reads_as_success(given, place))
+        if accepted or (differences and not refusal and looks_like_one(given) and not looks_like_one(wanted)):
             problem = f"gave {show_value(decoded(given))}, expected {show_value(decoded(wanted))}"
-            yield Difference(Kind.REFUSED if is_error(given) else Kind.NOT_REFUSED, "", problem, wanted, given)
+            yield Difference(Kind.NOT_REFUSED if refusal else Kind.REFUSED, "", problem, wanted, given)
             return
+        if isinstance(given, str) and not refusal:
+            self._successes.add((place.path, self._own_words(given)))
         yield from (evolve(one, where=one.where or "the result") for one in differences)
         if not differences and (found := contradiction(place.path, given, self._contract.totals)):
             total, stated, due = found
             where, column = (path.removeprefix(place.path).lstrip(".") for path in (total.place, total.column))
             yield Difference(
-                Kind.VALUE, where, f"is {stated}, but the {total.measure} of {column} is {due}", due, stated
+                Kind.VALUE,
+                where,
+                f"is {stated}, but the {total.measure} of {column} is {due}",
+                due,
+                stated,
+                path=total.place,
             )
+
+    def _reads_as_success(self, given: Any, place: Place) -> bool:
+        """A refusal may be any message, but not a bare value, nor what the candidate says when it does the job."""
+        return isinstance(given, str) and (
+            not has_several_words(given) or (place.path, self._own_words(given)) in self._successes
+        )
+
+    def _own_words(self, text: str) -> frozenset[str]:
+        inputs = set(tokens(" ".join(self._values.call.inputs)))
+        return frozenset(
+            word
+            for word in tokens(" ".join(filterfalse(is_code, chunks(text[:1000]))))
+            if word.isalpha() and word not in inputs
+        )
 
     def _in_one_form(self, expected: Observation, actual: Observation, place: Place) -> tuple[Any, Any]:
         """The two values, in the same form where a client could not tell the forms apart."""
@@ -161,9 +225,16 @@ class _ScenarioComparer:
             )
         elif expected != actual and not self._values.forgives(Matcher.IGNORED, expected, actual, place):
             if actual is None:
-                yield Difference(Kind.MISSING_FILE, f"the file {path}", "is missing", expected, actual)
+                yield Difference(Kind.MISSING_FILE, f"the file {path}", "is missing", expected, actual, path=place.path)
             else:
-                yield Difference(Kind.EXTRA_FILE, f"the file {path}", "exists, expected no such file", expected, actual)
+                yield Difference(
+                    Kind.EXTRA_FILE,
+                    f"the file {path}",
+                    "exists, expected no such file",
+                    expected,
+                    actual,
+                    path=place.path,
+                )
         forgiven = self._values.forgiven
         forgiven[earlier:] = [evolve(one, where=_in(path, one.where)) for one in forgiven[earlier:]]
 

@@ -18,6 +18,7 @@ from typing import Any, Literal
 
 from attrs import Factory, field, frozen
 
+from mcpflow.differential.draws import Draws
 from mcpflow.differential.refusals import ErrorForms
 from mcpflow.differential.tokens import chunks
 from mcpflow.differential.totals import Total
@@ -29,7 +30,7 @@ NEARBY = 600.0
 """Two times this close, in seconds, may both mean the same call."""
 
 Basis = Literal["declared", "observed", "hidden literal", "docstring", "format"]
-FreshKind = Literal["id", "time-based name", "timestamp", "date"]
+FreshKind = Literal["id", "time-based name", "date-based name", "timestamp", "date"]
 
 
 class Matcher(StrEnum):
@@ -44,7 +45,13 @@ class Matcher(StrEnum):
     ANY_MESSAGE = "any message"
     """It must hold each of `options`."""
     ANY_REFUSAL = "any form of refusal"
-    """Two error results must still agree on the keys in `options` that both have."""
+    """Two error results must still agree on the keys in `options`; in different forms, on the figures among them."""
+    RAISES = "an exception raised on purpose"
+    """Of the class in `options`, if there is one."""
+    SIZE = "the size of the candidate's own text or file"
+    """By one of the measures in `options`: see `sizes`. With none, any number."""
+    NOW = "the present time"
+    """As a number. `options` holds its units for one second."""
     NOT_JUDGED = "only its effects"
     IN_PROJECT = "absolute or relative"
     XML = "any layout of the same XML"
@@ -85,7 +92,10 @@ class Contract:
     varying_tokens: dict[str, frozenset[str]] = Factory(dict)
     """For an expected text: the words and numbers in it that change between runs."""
     totals: tuple[Total, ...] = ()
+    draws: tuple[Draws, ...] = ()
     wording: Wording = Factory(Wording)
+    refusals: frozenset[int] = frozenset()
+    """The steps in which the original returns an error result."""
     error_forms: ErrorForms = Factory(ErrorForms)
     tolerance: float = DEFAULT_TOLERANCE
     """For floats."""

@@ -1,5 +1,6 @@
 """Read a file by what it holds, not by its bytes."""
 
+import base64
 import csv
 import hashlib
 import io
@@ -12,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from xml.etree.ElementTree import ParseError, canonicalize
 
+from mcpflow.differential.binary import pixels_of, unpack
 from mcpflow.wire.call import json_or_text
 
 MAX_READ_BYTES = 2 * 2**20
@@ -22,21 +24,47 @@ SCRATCH = r"(^|/)(__pycache__|\.cache|\.pytest_cache|_mcpflow\w*)/|(\.(pyc|tmp|l
 LOGS = r"(^|/)\.?logs?/|\.log(\.[\d-]+)?$"
 
 _SQLITE = b"SQLite format 3\0"
+_MAX_NESTING = 2
+_MAX_BLOCKS = 50
 _MAX_YAML = 200_000
 _QUERY_STEPS = 5_000_000
 
 
-def read_content(path: str, data: bytes | None, write_ahead_log: bytes | None = None) -> Any:
-    """The JSON values, table rows or text of a file; a digest of anything else. None if there is no file."""
+def read_content(path: str, data: bytes | None, write_ahead_log: bytes | None = None, depth: int = 0) -> Any:
+    """The JSON values, table rows, members, pixels or text of a file; a digest of anything else. None for no file."""
     if data is None:
         return None
     if len(data) <= MAX_READ_BYTES:
         if data.startswith(_SQLITE):
             with suppress(sqlite3.Error):
                 return _tables(data, write_ahead_log)
+        if (unpacked := _unpacked(path, data, depth)) is not None:
+            return unpacked
         with suppress(UnicodeDecodeError):
             return _text_content(PurePosixPath(path).suffix.lower(), data.decode("utf-8-sig"))
     return {"sha256": hashlib.sha256(data).hexdigest()} if data else ""
+
+
+def read_blocks(value: Any) -> Any:
+    """A result, with the Base64 of each image or other file in it read as that file would be."""
+    if isinstance(value, list) and any(isinstance(item, dict) and "type" in item for item in value[:_MAX_BLOCKS]):
+        return [read_blocks(item) for item in value]
+    if isinstance(value, dict) and value.get("type") == "resource":
+        return {**value, "resource": _with_bytes(value.get("resource"), "blob")}
+    return _with_bytes(value, "data") if isinstance(value, dict) and value.get("type") in ("image", "audio") else value
+
+
+def _with_bytes(block: Any, key: str) -> Any:
+    with suppress(ValueError, TypeError, LookupError):
+        return {**block, key: read_content("", base64.b64decode(block[key], validate=True))}
+    return block
+
+
+def _unpacked(path: str, data: bytes, depth: int) -> Any:
+    """An archive or an image, which can hold the same in other bytes. None for anything else."""
+    if depth < _MAX_NESTING and (members := unpack(path, data, MAX_READ_BYTES)) is not None:
+        return {name: read_content(name, content, depth=depth + 1) for name, content in members.items()}
+    return pixels_of(data)
 
 
 def _text_content(suffix: str, text: str) -> Any:

@@ -18,6 +18,9 @@ class Kind(StrEnum):
     NO_ANSWER = "no answer"
     REFUSED = "refused"
     NOT_REFUSED = "not refused"
+    OTHER_EXCEPTION = "other exception"
+    QUESTION = "question"
+    DRAWS = "draws"
 
 
 @frozen
@@ -31,6 +34,8 @@ class Difference:
     key: str = ""
     """The one that is missing or extra."""
     file: str = ""
+    path: str = ""
+    """As clauses name it."""
 
 
 @frozen

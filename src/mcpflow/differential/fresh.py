@@ -6,7 +6,7 @@ If the original books `7f3a` and later cancels `7f3a`, a candidate that books `B
 import math
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from attrs import frozen
 
@@ -27,6 +27,7 @@ class CallContext:
     expected_now: Sequence[float] = ()
     actual_now: Sequence[float] = ()
     """What the set and the real clock said in each run."""
+    actual_sizes: Callable[[], Mapping[str, Collection[float]]] = dict
 
 
 class Counterparts:

@@ -6,18 +6,21 @@ the next `{"id": "d04b", "n": 2}`, the id is a fresh value, and `n` must be 2.
 
 import datetime
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 from attrs import Factory, define, frozen
 
 from mcpflow.differential.contract import NEARBY, Clause, Contract, Fresh, FreshKind, Matcher, general, shape_of
+from mcpflow.differential.relations import with_relations
 from mcpflow.differential.scenario import Observation
 from mcpflow.differential.tokens import chunks, is_base64, is_code, is_time_of_day, moment, tokens
-from mcpflow.portable.values import embedded, fingerprint, leaves
+from mcpflow.portable.values import embedded, fingerprint, is_number, leaves
 
-Cause = Literal["rerun", "chance", "date"]
+Cause = Literal["rerun", "chance", "date", "wording"]
+"""What was different in a rerun: the time and all accidents; the seed; the day; the length of the hidden sentences."""
+
 
 _RANDOM_ID = re.compile(r"\b(?=[\d-]*[a-f])[\da-f-]{8,}", re.IGNORECASE)
 
@@ -36,16 +39,20 @@ class _Marks:
 
     free: set[str] = Factory(set)
     unordered: set[str] = Factory(set)
+    clocks: dict[str, int] = Factory(dict)
+    """Numbers that tell the time, with their units for one second."""
     shapes: dict[str, set[str]] = Factory(dict)
 
     def add(self, other: "_Marks") -> None:
         self.free |= other.free
         self.unordered |= other.unordered
+        self.clocks |= other.clocks
         for place, shapes in other.shapes.items():
             self.shapes.setdefault(place, set()).update(shapes)
 
     def terms(self) -> Iterator[tuple[str, Matcher, tuple[str, ...]]]:
-        yield from ((path, Matcher.ANY_OF_TYPE, ()) for path in sorted(self.free))
+        yield from ((path, Matcher.ANY_OF_TYPE, ()) for path in sorted(self.free - self.clocks.keys()))
+        yield from ((path, Matcher.NOW, (str(units),)) for path, units in self.clocks.items())
         yield from ((path, Matcher.ANY_ORDER, ()) for path in sorted(self.unordered))
         yield from ((path, Matcher.ANY_SHAPE, tuple(sorted(shapes))) for path, shapes in self.shapes.items())
 
@@ -68,6 +75,10 @@ def learn(
 ) -> Contract:
     """`tools` names the tool of each step. What occurs in `written`, the project's text, is no fresh value."""
     variation = _Variation()
+    padded, reruns = (
+        [one for one in reruns if one.cause == "wording"],
+        [one for one in reruns if one.cause != "wording"],
+    )
     for _ in range(2):  # paths are named after the fresh values, which the first round collects
         by_call = [_Marks() for _ in first]
         pooled: dict[str, _Marks] = defaultdict(_Marks)
@@ -86,15 +97,18 @@ def learn(
         _note_real_times(variation, observation)
         for term in marks.terms():
             calls[term].append(index)
-    return Contract(
-        clauses=tuple(
-            Clause(path, matcher, "observed", "it changes between runs", calls=frozenset(indices), options=options)
-            for (path, matcher, options), indices in calls.items()
-        ),
+    clauses = [
+        Clause(path, matcher, "observed", "it changes between runs", calls=frozenset(indices), options=options)
+        for (path, matcher, options), indices in calls.items()
+    ]
+    learned = Contract(
+        clauses=tuple(clauses),
         fresh={value: Fresh(kind) for value, kind in variation.fresh.items()},
         varying_tokens={text: frozenset(found) for text, found in variation.varying_tokens.items()},
         dated=variation.dated,
     )
+    runs = [first, *(rerun.observations for rerun in reruns if rerun.cause != "date")]
+    return with_relations(learned, tools, runs, [rerun.observations for rerun in padded])
 
 
 def _note_real_times(variation: _Variation, observation: Observation) -> None:
@@ -119,18 +133,20 @@ class _Learner:
         self._variation = variation
         self._rerun = rerun
         self._written = written
+        self._clock = clock
         # On another date a tool may rightly take another course. Only what is made from the date is learned there.
         self._dated = rerun.cause == "date"
         day = datetime.datetime.fromtimestamp(clock, datetime.UTC)
         self._year = f"{day:%Y}"
+        self._today = {str(day.day), *tokens(f"{day:%Y %y %m %d %B %b %A %a %Y%m%d %H %I %M %V %j}")}
         self._stamps = (self._year, f"{day:%y%m%d}", f"{day:%H%M}", str(int(clock))[:5])
 
     def observe(self, tool: str, one: Observation, other: Observation) -> None:
         if self._dated:
             seen = {_RANDOM_ID.sub("", fingerprint([run.value, run.files])) for run in (one, other)}
             self._variation.dated |= len(seen) > 1
-        if one.failure or other.failure:
-            if bool(one.failure) != bool(other.failure) and self._rerun.cause == "chance":
+        if bool(one.failure) != bool(other.failure):
+            if self._rerun.cause == "chance":
                 self._reshape(tool, "error", shape_of(other.value if one.failure else one.value))
             return
         self._note(one.value, other.value, tool)
@@ -157,11 +173,23 @@ class _Learner:
             self._lists(one, other, place)
         elif isinstance(one, str) and isinstance(other, str):
             self._texts(one, other, place)
+        elif is_number(one) and is_number(other) and (units := self._units_of_time(one, other)):
+            self.marks.clocks[place] = units
         elif shape_of(one) == shape_of(other):
             self._free(place)
         else:
             self._reshape(place, shape_of(one), shape_of(other))
             self._free(place)
+
+    def _units_of_time(self, one: float, other: float) -> int | None:
+        """For a number that is the present Unix time in both runs: its units for one second."""
+        pairs = ((one, self._clock), (other, self._clock + self._rerun.shift))
+        fitting = (
+            units
+            for units in (1, 10**3, 10**6, 10**9)
+            if all((now - NEARBY) * units < value < (now + NEARBY) * units for value, now in pairs)
+        )
+        return next(fitting, None)
 
     def _members(self, one: dict[str, Any], other: dict[str, Any], name_place: Callable[[str], str]) -> bool:
         """Learn from two objects, and say whether their keys correspond."""
@@ -205,15 +233,21 @@ class _Learner:
                 self._free(place)
             elif not self._dated:
                 self.marks.unordered.add(place)
+        # On the same date, a candidate must give the same due date. It need not say what day it is.
+        if changed := {
+            token for token in Counter(tokens(one)) - Counter(tokens(other)) if not self._dated or token in self._today
+        }:
+            self._variation.varying_tokens.setdefault(one, set()).update(changed)
         for index, chunk in gone:
-            self._variation.varying_tokens.setdefault(one, set()).update(tokens(chunk))
+            if not self._dated:
+                self._variation.varying_tokens.setdefault(one, set()).update(tokens(chunk))
             counterpart = theirs[index] if len(mine) == len(theirs) else ""
             if kind := self._fresh_kind(chunk, counterpart):
-                self._variation.fresh.setdefault(chunk, kind)
+                self._variation.fresh.setdefault(chunk, "date-based name" if self._dated and kind != "date" else kind)
             else:
                 self._free(place)
         if self._dated and self._year in mine and self._year not in kept and len(one) < 60:
-            self._variation.fresh.setdefault(one, "time-based name")  # a date in words
+            self._variation.fresh.setdefault(one, "date-based name")  # a date in words
 
     def _fresh_kind(self, chunk: str, counterpart: str) -> FreshKind | None:
         if (time := moment(chunk)) is not None:

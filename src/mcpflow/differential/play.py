@@ -4,11 +4,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from mcpflow.differential.decode import read_blocks
 from mcpflow.differential.scenario import Observation, Scenario
 from mcpflow.output import one_line
 from mcpflow.portable.links import Bindings
 from mcpflow.wire.call import Call, why_failed
 from mcpflow.wire.server import Connection, Effect, Server
+from mcpflow.wire.tracebacks import exception_of, raised_on_purpose
 
 
 class Play:
@@ -16,16 +18,20 @@ class Play:
 
     def __init__(self, connection: Connection, scenario: Scenario, *, effects: bool, timeout: float | None) -> None:
         self.connection = connection
+        self.calls: list[Call] = []
+        """One for each step so far."""
         self._scenario = scenario
         self._sees_effects = effects
         self._timeout = timeout
         self._bindings = Bindings(connection.root)
+        self.portable = self._bindings.portable
         self._sizes: dict[str, int] = {}
         self._schemas = {entry.get("name"): entry.get("outputSchema") for entry in connection.list_tools()}
 
     def __iter__(self) -> Iterator[Observation]:
         for step in self._scenario.steps:
             call = self.connection.call(step.tool, self._bindings.resolve(step.arguments), timeout=self._timeout)
+            self.calls.append(call)
             effects = self.connection.effects(self._scenario.ignored_files) if self._sees_effects else []
             observation = self._observe(call, effects)
             if not observation.failure:
@@ -33,10 +39,10 @@ class Play:
             yield observation
 
     def _observe(self, call: Call, effects: list[Effect]) -> Observation:
-        portable = self._bindings.portable
+        portable = self.portable
         failure = why_failed(call, self._schemas.get(call.tool))
         try:
-            value = None if failure else portable(call.data)
+            value = None if failure else portable(call.data if call.structured is not None else read_blocks(call.data))
         except RecursionError:
             value, failure = None, "its result nests too deeply to be read"
         self._sizes |= {effect.key: effect.size for effect in effects}
@@ -46,6 +52,9 @@ class Play:
             typed=call.structured is not None,
             failure=one_line(portable(failure)),
             refused=call.is_error and call.result is not None,
+            exception=exception_of(call) if call.is_error else (),
+            on_purpose=call.is_error and raised_on_purpose(call),
+            questions=tuple(method for method, _ in call.questions),
             files=portable({effect.key: effect.value for effect in effects if effect.kind == "file"}),
             file_sizes=tuple(set(self._sizes.values()) - {0}),
             real_time=time.time(),

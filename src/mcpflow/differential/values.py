@@ -5,13 +5,17 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import unquote
 
 from attrs import evolve, frozen
 
-from mcpflow.differential.contract import Basis, Clause, Contract, Matcher, general, shape_of
+from mcpflow.differential.cases import CaseTracker
+from mcpflow.differential.contract import NEARBY, Basis, Clause, Contract, Matcher, general, shape_of
 from mcpflow.differential.decode import canonical_xml
 from mcpflow.differential.differences import Comparison, Difference, Forgiven, Kind
 from mcpflow.differential.fresh import CallContext, Counterparts
+from mcpflow.differential.roles import swapped_numbers
+from mcpflow.differential.rows import wrong_rows
 from mcpflow.differential.tokens import chunks, tokens
 from mcpflow.portable.links import ROOT
 from mcpflow.portable.values import embedded, is_number
@@ -50,6 +54,7 @@ class ValueComparer:
     def __init__(self, contract: Contract) -> None:
         self._contract = contract
         self._counterparts = Counterparts(contract.fresh)
+        self._cases = CaseTracker(contract.wording)
         self.call = CallContext()
         self.forgiven: list[Forgiven] = []
 
@@ -133,12 +138,16 @@ class ValueComparer:
                 yield from self.compare(expected[key], actual[pairs[key]], inside(key))
             elif not self.forgives(Matcher.IGNORED, expected[key], None, inside(key)):
                 problem = f"is missing, expected {show_value(expected[key])}"
-                yield Difference(Kind.MISSING_KEY, inside(key).shown, problem, expected, actual, key)
+                yield Difference(
+                    Kind.MISSING_KEY, inside(key).shown, problem, expected, actual, key, path=inside(key).path
+                )
         paired = set(pairs.values())
         for key in actual:
             if key not in paired and not self.forgives(Matcher.IGNORED, None, actual[key], inside(key)):
                 problem = f"is {show_value(actual[key])}, expected no such key"
-                yield Difference(Kind.EXTRA_KEY, inside(key).shown, problem, expected, actual, key)
+                yield Difference(
+                    Kind.EXTRA_KEY, inside(key).shown, problem, expected, actual, key, path=inside(key).path
+                )
 
     def _lists(self, expected: list[Any], actual: list[Any], place: Place) -> Iterator[Difference]:
         if len(expected) != len(actual):
@@ -172,6 +181,18 @@ class ValueComparer:
                 if wanted and given and not (difference := self._texts(wanted, given, place)):
                     self.forgives(Matcher.XML, expected, actual, place)
             return difference
+        if is_number(expected) and (size := self.clause(Matcher.SIZE, place)):
+            if size.options and all(actual not in self.call.actual_sizes()[measure] for measure in size.options):
+                return _unequal(expected, actual, place, f"is {actual}, which is not the size of what it gave")
+            self.forgives(Matcher.SIZE, expected, actual, place)
+            return None
+        if is_number(expected) and (now := self.clause(Matcher.NOW, place)):
+            units = int(now.options[0])
+            times = (expected / units, *self.call.actual_now)
+            if not any((time - NEARBY) * units < actual < (time + NEARBY) * units for time in times):
+                return _unequal(expected, actual, place, f"is {actual}, expected about {expected}")
+            self.forgives(Matcher.NOW, expected, actual, place)
+            return None
         if self.forgives(Matcher.ANY_OF_TYPE, expected, actual, place):
             return None
         if is_number(expected) and numbers_agree(expected, actual, self._contract.tolerance):
@@ -187,12 +208,16 @@ class ValueComparer:
             if inside != [expected, actual] and self._would_agree(inside[0], inside[1], place):
                 self.forgives(Matcher.IN_PROJECT, expected, actual, place)
                 return self._texts(inside[0], inside[1], place)
+        if expected.startswith("file:") and "%" in expected + actual:
+            self._forgive("format", "escaped or not, in a file URL", expected, actual, place)
+            expected, actual = unquote(expected), unquote(actual)
         if expected in self._contract.fresh:
             return self._fresh([(expected, actual)], expected, actual, place)
-        if self.clause(Matcher.WORDED, place, expected):
+        if message := self.clause(Matcher.ANY_MESSAGE, place, expected):
+            if not actual.strip() or not all(piece in actual for piece in message.options):
+                return _unequal(expected, actual, place)
+        elif self.clause(Matcher.WORDED, place, expected):
             return self._worded(expected, actual, place)
-        if self.clause(Matcher.ANY_MESSAGE, place, expected) and not actual.strip():
-            return _unequal(expected, actual, place, "is empty")
         allowed = (
             (Matcher.ANY_MESSAGE, True),
             (Matcher.ANY_OF_TYPE, actual or not expected),
@@ -209,7 +234,8 @@ class ValueComparer:
         for value, counterpart in pairs:
             if problem := self._counterparts.pair(value, counterpart, self.call):
                 return _unequal(expected, actual, place, problem)
-        self._forgive("observed", "an id or a time that is new in every run", expected, actual, place)
+        if pairs:
+            self._forgive("observed", "an id or a time that is new in every run", expected, actual, place)
         return None
 
     def _first_unequal_line(self, expected: str, actual: str, place: Place) -> Difference:
@@ -222,7 +248,8 @@ class ValueComparer:
     def _worded(self, expected: str, actual: str, place: Place) -> Difference | None:
         fresh, wording, known = self._contract.fresh, self._contract.wording, self._counterparts.known
         changing = [chunk for chunk in chunks(expected) if chunk in fresh]
-        excused = {*self._contract.varying_tokens.get(expected, ()), *tokens(" ".join(changing))}
+        by_chance = (chunk for chunk in changing if fresh[chunk].kind not in ("date", "date-based name"))
+        excused = {*self._contract.varying_tokens.get(expected, ()), *tokens(" ".join(by_chance))}
         excused |= set(tokens(ROOT)) if ROOT in expected else set()
         if varies := self.clause(Matcher.ANY_OF_TYPE, place, expected):
             excused |= set(tokens(expected)) - set(tokens(" ".join(self.call.inputs)))
@@ -231,19 +258,22 @@ class ValueComparer:
         in_order = not varies and not self.clause(Matcher.ANY_ORDER, place)
         problem = problem or wording.difference(expected, actual, excused, in_order=in_order)
         if in_order and not problem:
-            problem = wording.misplaced(expected, actual, excused) or wording.surplus(
-                expected, actual, self.call.columns
+            problem = (
+                self._cases.problem(place.path, expected, actual)
+                or wrong_rows(wording, expected, actual, excused, self.call.inputs)
+                or swapped_numbers(wording, expected, actual, excused)
+                or wording.surplus(expected, actual, self.call.columns)
             )
         if not problem:
             self.forgives(Matcher.WORDED, expected, actual, place)
             return None
         shown = f"{problem}: it is {show_value(actual)}, expected something like {show_value(expected)}"
-        return Difference(Kind.WORDING, place.shown, shown, expected, actual)
+        return Difference(Kind.WORDING, place.shown, shown, expected, actual, path=place.path)
 
 
 def _unequal(expected: Any, actual: Any, place: Place, problem: str = "") -> Difference:
     problem = problem or f"is {show_value(actual)}, expected {show_value(expected)}"
-    return Difference(Kind.VALUE, place.shown, problem, expected, actual)
+    return Difference(Kind.VALUE, place.shown, problem, expected, actual, path=place.path)
 
 
 def _same_numeral(expected: str, actual: str, tolerance: float) -> bool:

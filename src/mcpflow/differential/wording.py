@@ -10,17 +10,35 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property, lru_cache
 
-from attrs import frozen
+from attrs import Factory, frozen
 
-from mcpflow.differential.tokens import TOKEN, amount, same_amount, tokens
+from mcpflow.differential.tokens import TOKEN, amount, has_several_words, same_amount, tokens, unspaced_length
 
 # List numbers and sizes belong to the wording.
-_LAYOUT = re.compile(r"(?m)^[\W_]*\d{1,3}[.)](?=\s)|[\d.,]+ ?(?=(?:bytes|chars|characters|[KM]i?B)\b)")
+LAYOUT = re.compile(r"(?m)^[\W_]*\d{1,3}[.)](?=\s)|[\d.,]+ ?(?=(?:bytes|chars|characters|[KM]i?B)\b)")
 _WORDS_FOR = {0: ("no", "none", "zero", "nothing", "empty"), 1: ("one", "single"), 2: ("two",), 3: ("three",)}
+_MONTHS = dict(
+    enumerate(
+        [
+            "january",
+            "february",
+            "march",
+            "april",
+            "may",
+            "june",
+            "july",
+            "august",
+            "september",
+            "october",
+            "november",
+            "december",
+        ],
+        1,
+    )
+)
 SENTENCE_WORDS = 4
 TELLING = 3
 """This many words in a row are not in a text by chance."""
-_MAX_ROWS = 60
 MAX_TEXT = 200_000
 
 
@@ -33,6 +51,8 @@ class Template:
     """The prompt gives it, so a model could have written the same."""
     phrases: tuple[tuple[str, ...], ...]
     """The tokens of each fragment that has a word or an emoji."""
+    holes: tuple[str, ...] = ()
+    """The source of what is filled in, such as `len(rows)` or `total:.2f`."""
 
     @property
     def has_holes(self) -> bool:
@@ -46,7 +66,8 @@ class Template:
     def is_sentence(self) -> bool:
         text = "x".join(self.fragments).strip()
         decorated = any(not token[0].isalnum() for phrase in self.phrases for token in phrase)
-        return " " in text and (len(text.split()) >= SENTENCE_WORDS or text[-1] in ".!?" or decorated)
+        long = len(text.split()) + unspaced_length(text) // 2 >= SENTENCE_WORDS
+        return has_several_words(text) and (long or text[-1] in ".!?。！？" or decorated)
 
 
 @frozen
@@ -59,11 +80,29 @@ class Reading:
     facts: tuple[str, ...]
 
 
+@frozen(kw_only=True)
+class Case:
+    """Which of the original's several sentences a text is. Words are stems, with `not ` before a negated one."""
+
+    name: str
+    rivals: frozenset[str] = frozenset()
+    """The cases that a reader must be able to tell from this one."""
+    own_words: frozenset[str] = frozenset()
+    rival_words: frozenset[str] = frozenset()
+    demands_own_word: bool = False
+    """The docstring tells the cases apart by these words."""
+
+
 @frozen(kw_only=True, slots=False)
 class Wording:
     templates: tuple[Template, ...] = ()
     """Those that the solver was not shown."""
-    ordered_rows: bool = False
+    names: tuple[str, ...] = ()
+    """What the rows of a report may be about, in lower case: the short texts of the inputs and the data."""
+    cases: dict[str, Case] = Factory(dict)
+    """By expected text."""
+    ordered_rows: bool = True
+    """Without this, lines may still be folded into one sentence, in any order."""
     number_words: bool = True
     """Whether "no" or "two" may stand for a number."""
 
@@ -72,8 +111,13 @@ class Wording:
         return lru_cache(maxsize=512)(self._reading)
 
     @cached_property
+    def _rounds(self) -> bool:
+        """Whether the original may write a fraction as a whole number, which a candidate may then give more exactly."""
+        return any(re.search(r"\.0[f%]|round\([^,]*\)", hole) for template in self.templates for hole in template.holes)
+
+    @cached_property
     def _labels(self) -> set[str]:
-        return {token for template in self.templates if _is_label(template) for token in template.phrases[0]}
+        return {token for template in self.templates if is_label(template) for token in template.phrases[0]}
 
     def difference(self, expected: str, actual: str, excused: Collection[str], *, in_order: bool = True) -> str:
         """What `actual` gets wrong, as a phrase, or "". The `excused` tokens are not demanded."""
@@ -83,30 +127,10 @@ class Wording:
         present = tokens(actual[:MAX_TEXT])
         present += [part for token in present if "," in token for part in token.split(",")]
         for fact in dict.fromkeys(wanted.facts):
-            if fact not in excused and not self._is_among(fact, present):
+            if fact not in excused and not self.is_among(fact, present):
                 written = re.search(rf"(?i)(?<![^\W\d_]){re.escape(fact)}(?![^\W\d_])", expected)
                 return f"lacks {written[0] if written and amount(fact) is None else fact}"
         return self._contradiction(wanted, given, excused) if given.templates and in_order else ""
-
-    def misplaced(self, expected: str, actual: str, excused: Collection[str]) -> str:
-        """Where the prompt gives the order of the rows, lines that can be told for the original's must keep it."""
-        if not self.ordered_rows:
-            return ""
-        lines = [tokens(line) for line in _LAYOUT.sub("", actual[:MAX_TEXT]).splitlines()[: 4 * _MAX_ROWS]]
-        for gaps in _by_skeleton(self.read(expected)).values():
-            rows = [[token for gap in row for token in gap if token not in excused] for row in gaps[:_MAX_ROWS]]
-            homes = [
-                [number for number, line in enumerate(lines) if all(self._is_among(token, line) for token in row)]
-                for row in rows
-            ]
-            if not all(homes):
-                continue
-            position = 0
-            for place, home in enumerate(homes):
-                if home[-1] < position:
-                    return f"has {' '.join(rows[place])} before {' '.join(rows[place - 1])}"
-                position = next(number for number in home if number >= position)
-        return ""
 
     def surplus(self, expected: str, actual: str, columns: Iterable[Sequence[str]]) -> str:
         """Where the original names some records of a list and leaves others out, the candidate must leave them out."""
@@ -122,9 +146,9 @@ class Wording:
     def _contradiction(self, wanted: Reading, given: Reading, excused: Collection[str]) -> str:
         """A text in the original's own words must say with them what the original says."""
         others = [template for template in given.templates - wanted.templates if template.size >= TELLING]
-        if others and any(not _is_label(template) for template in wanted.templates - given.templates):
+        if others and any(not is_label(template) for template in wanted.templates - given.templates):
             return "tells of another outcome"
-        wanted_lines, given_lines = _by_skeleton(wanted), _by_skeleton(given)
+        wanted_lines, given_lines = by_skeleton(wanted), by_skeleton(given)
         if wanted_lines.keys() != given_lines.keys():
             return ""
         for skeleton, rows in wanted_lines.items():
@@ -138,18 +162,24 @@ class Wording:
 
     def _same_gap(self, gap: Sequence[str], given: Sequence[str]) -> bool:
         other_label = any(token in self._labels and token not in gap for token in given)
-        return all(self._is_among(token, given) or (token in self._labels and not other_label) for token in gap)
+        return all(self.is_among(token, given) or (token in self._labels and not other_label) for token in gap)
 
-    def _is_among(self, fact: str, present: Sequence[str]) -> bool:
-        if fact in present:
+    def is_among(self, fact: str, present: Sequence[str]) -> bool:
+        if fact in present or ("," in fact and all(part in present for part in fact.split(","))):
             return True
         if (value := amount(fact)) is None:
             return False
         words = _WORDS_FOR[int(value)] if self.number_words and value in _WORDS_FOR else ()
+        if (
+            self._rounds
+            and value % 1 == 0
+            and any(abs((amount(token) or value + 1) - value) <= 0.5 for token in present)
+        ):
+            return True
         return any(token in words or (token[-1].isdigit() and same_amount(fact, token)) for token in present)
 
     def _reading(self, text: str) -> Reading:
-        text = _LAYOUT.sub("", text)
+        text = LAYOUT.sub("", text)
         matches = list(TOKEN.finditer(text))
         words = [match[0].casefold() for match in matches]
         places = defaultdict(list)
@@ -163,12 +193,12 @@ class Wording:
             telling = any(span and len(span[0]) > TELLING for span in spans)
             if all(spans) or telling:
                 found.add(template)
-                (labels if _is_label(template) else fixed).update(p for span in spans for run in span for p in run)
+                (labels if is_label(template) else fixed).update(p for span in spans for run in span for p in run)
         facts = tuple(word for place, word in enumerate(words) if place not in fixed and place not in labels)
         return Reading(frozenset(found), _lines(text, matches, fixed), facts)
 
 
-def _is_label(template: Template) -> bool:
+def is_label(template: Template) -> bool:
     literal = template.fragments[0]
     return not template.has_holes and template.size < TELLING and literal == literal.strip(" :\n#<")
 
@@ -209,7 +239,7 @@ def _lines(
     return tuple((" ".join(skeleton), tuple(map(tuple, gaps))) for skeleton, gaps in lines if skeleton)
 
 
-def _by_skeleton(reading: Reading) -> dict[str, list[tuple[tuple[str, ...], ...]]]:
+def by_skeleton(reading: Reading) -> dict[str, list[tuple[tuple[str, ...], ...]]]:
     rows = defaultdict(list)
     for skeleton, gaps in reading.lines:
         rows[skeleton].append(gaps)

@@ -28,14 +28,14 @@ _Signature = tuple[int, int, int, int]
 
 
 class Copy:
-    def __init__(self, project: Project, changes: Mapping[str, bytes], root: Path) -> None:
+    def __init__(self, project: Project, changes: Mapping[str, bytes | None], root: Path) -> None:
         for path in changes:
             if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
                 raise ValueError(f"{path!r} is not a path inside the project")
         self._project = project
         self._changes = changes
         self._root = root
-        paths = dict.fromkeys((*project.files, *changes))
+        paths = [path for path in dict.fromkeys((*project.files, *changes)) if changes.get(path, b"") is not None]
         for folder in sorted({"", *project.empty_folders, *map(os.path.dirname, paths)}):
             os.makedirs(f"{root}/{folder}", exist_ok=True)
         self._made = {path: self._make(path) for path in paths}
@@ -46,7 +46,7 @@ class Copy:
         source, target = f"{self._project.root}/{path}", f"{self._root}/{path}"
         with open(os.open(target, _NEW_FILE, 0o755 if os.access(source, os.X_OK) else 0o644), "wb") as file:
             if path in self._changes:
-                file.write(self._changes[path])
+                file.write(self._changes[path] or b"")
             else:
                 with open(source, "rb", buffering=0) as original:
                     shutil.copyfileobj(original, file)
@@ -70,7 +70,7 @@ class Copy:
 
     def _as_made(self, path: str, limit: int) -> bytes:
         if path in self._changes:
-            return self._changes[path]
+            return self._changes[path] or b""
         source = os.path.realpath(self._project.root / path)
         return _content(source, None, os.stat(source), limit)
 

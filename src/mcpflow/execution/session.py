@@ -3,19 +3,22 @@
 import itertools
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from mcpflow.errors import ExecutionError
 from mcpflow.execution.guest.frames import Frame, Kind
 from mcpflow.execution.jobs import Job, Stopwatch, Transcript, describe_exit
-from mcpflow.execution.traffic import Message, ServerOutput, is_reply, tool_result
+from mcpflow.execution.traffic import QUESTIONS, Message, ServerOutput, is_reply, tool_result
 from mcpflow.wire.call import Call
 from mcpflow.wire.server import ServerStartError
 
-_HANDSHAKE = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "mcpflow", "version": "1"}}
+_HANDSHAKE = {"protocolVersion": "2025-11-25", "clientInfo": {"name": "mcpflow", "version": "1"}}
 _METHOD_NOT_FOUND = {"code": -32601, "message": "Method not found"}
 _MAX_PAGES = 1000
+
+Answers = Mapping[str, Mapping[str, Any]]
+"""See `Setup.answers`."""
 
 
 class _NoAnswerError(Exception):
@@ -25,9 +28,12 @@ class _NoAnswerError(Exception):
 class Session:
     """Calls from several threads take turns."""
 
-    def __init__(self, start: Callable[[], Job], timeout: float, startup: float) -> None:
+    def __init__(self, start: Callable[[], Job], timeout: float, startup: float, answers: Answers) -> None:
         self._start_job = start
         self._timeout = timeout
+        self._answers = answers
+        self._tool = ""
+        self._questions: list[tuple[str, Any]] = []
         self._startup = startup
         self._lock = threading.RLock()
         self._numbers = itertools.count(1)
@@ -78,14 +84,22 @@ class Session:
             except ServerStartError as problem:
                 return Call(tool=tool, arguments=arguments, lost=f"the server did not start again: {problem.reason}")
             stopwatch, self._call_stderr = Stopwatch(), Transcript()
-            result, lost = None, ""
+            result, lost, self._tool, self._questions = None, "", tool, []
             try:
                 request = {"name": tool, "arguments": arguments}
                 result = tool_result(self._ask("tools/call", request, timeout or self._timeout))
             except _NoAnswerError as problem:
                 lost = str(problem)
             stderr = str(self._call_stderr)
-            return Call(tool=tool, arguments=arguments, result=result, lost=lost, seconds=stopwatch.wall, stderr=stderr)
+            return Call(
+                tool=tool,
+                arguments=arguments,
+                result=result,
+                lost=lost,
+                seconds=stopwatch.wall,
+                questions=tuple(self._questions),
+                stderr=stderr,
+            )
 
     def close(self) -> None:
         with self._lock:
@@ -97,7 +111,8 @@ class Session:
             raise ExecutionError("This session is closed. Use it inside its `with` block.")
         if self._job is None:
             self._job, self._output = self._start_job(), ServerOutput(self._stray)
-            self._demand("initialize", _HANDSHAKE, self._startup)
+            offered: Message = {QUESTIONS[method]: {} for answers in self._answers.values() for method in answers}
+            self._demand("initialize", {**_HANDSHAKE, "capabilities": offered}, self._startup)
             self._send({"method": "notifications/initialized"})
 
     def _stop(self) -> None:
@@ -140,8 +155,7 @@ class Session:
                 if is_reply(message) and message.get("id") == number:
                     return message
                 if "method" in message and "id" in message:
-                    answer = {"result": {}} if message["method"] == "ping" else {"error": _METHOD_NOT_FOUND}
-                    self._send({"id": message["id"], **answer})
+                    self._send({"id": message["id"], **self._answer(str(message["method"]))})
             if self._output.corruption:
                 raise _NoAnswerError(self._output.corruption)
             if frame.kind is Kind.EXITED:
@@ -150,6 +164,12 @@ class Session:
                 raise _NoAnswerError(f"the server was stopped: {frame.data.decode()}")
             if frame.kind is Kind.TICK and stopwatch.tick(frame) and stopwatch.charged > timeout:
                 raise _NoAnswerError(f"no answer within {timeout:g} s")
+
+    def _answer(self, method: str) -> Message:
+        result = {} if method == "ping" else self._answers.get(self._tool, {}).get(method)
+        if method in QUESTIONS and len(self._questions) < _MAX_PAGES:
+            self._questions.append((method, result))
+        return {"error": _METHOD_NOT_FOUND} if result is None else {"result": result}
 
     def _take_output(self, frame: Frame) -> list[Message]:
         if frame.kind is Kind.STDERR:

@@ -17,6 +17,9 @@ Message = dict[str, Any]
 _MESSAGE_START = re.compile(rb'\{"jsonrpc": ?"2\.0"')
 _SHOWN_BYTES = 80
 
+QUESTIONS = {"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
+"""What a tool can ask of its client, and the capability by which a client offers that."""
+
 MAX_MESSAGE_BYTES = 8 * 2**20
 """Each result is read, checked and compared dozens of times, so a larger one would take minutes."""
 TOO_LARGE = (
@@ -105,6 +108,7 @@ class CallLog:
     def __init__(self) -> None:
         self.calls: list[Call] = []
         self._open: dict[tuple[int, str], tuple[int, float]] = {}
+        self._asked: dict[tuple[int, str], tuple[int, str]] = {}
 
     def sent(self, connection: int, message: Message) -> None:
         parameters = message.get("params")
@@ -114,8 +118,14 @@ class CallLog:
             self.calls.append(
                 Call(tool=str(parameters.get("name")), arguments=arguments if isinstance(arguments, dict) else {})
             )
+        elif is_reply(message) and (asked := self._asked.pop((connection, str(message.get("id"))), None)):
+            call = self.calls[asked[0]]
+            self.calls[asked[0]] = evolve(call, questions=(*call.questions, (asked[1], message.get("result"))))
 
     def received(self, connection: int, message: Message) -> None:
+        waiting = [index for (number, _), (index, _) in self._open.items() if number == connection]
+        if message.get("method") in QUESTIONS and waiting:
+            self._asked[connection, str(message.get("id"))] = waiting[-1], message["method"]
         if is_reply(message):
             self._settle((connection, str(message.get("id"))), result=tool_result(message))
 

@@ -20,7 +20,7 @@ from mcpflow.execution.launches import Launch, guess_launch, server_among
 from mcpflow.execution.monitor import Relay, RunMonitor
 from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
-from mcpflow.execution.session import Session
+from mcpflow.execution.session import Answers, Session
 from mcpflow.wire.server import Conditions
 
 # Stands for the workspace's folder in a launch that is kept for later workspaces.
@@ -30,9 +30,9 @@ _ORDINARY = Conditions()
 
 class Workspace:
     def __init__(
-        self, runtime: Runtime, changes: Mapping[str, bytes] | None = None, conditions: Conditions = _ORDINARY
+        self, runtime: Runtime, changes: Mapping[str, bytes | None] | None = None, conditions: Conditions = _ORDINARY
     ) -> None:
-        """`changes` (relative path to content) are written over the copy."""
+        """`changes` (relative path to content) are written over the copy. None leaves a file out."""
         if conditions.clock is not None and "time-machine" not in runtime.versions:
             raise ExecutionError(f"Setting the clock needs time-machine. Install it for {runtime.interpreter.python}.")
         parent = runtime.scratch
@@ -83,7 +83,7 @@ class Workspace:
         program = self._program("script", self._python(script.name), _read_script(script, payload))
         return self._run(program, RunMonitor.script, timeout)
 
-    def session(self, *, preload: Path | None = None) -> Session:
+    def session(self, *, preload: Path | None = None, answers: Answers | None = None) -> Session:
         """The project's server alone. `preload` is a guest script that runs in its process first."""
         runtime, script = self._runtime, _read_script(preload) if preload else None
         if runtime.launch:
@@ -92,7 +92,7 @@ class Workspace:
             launch = guess_launch(runtime.project, runtime.interpreter.python, self.root)
             program = self._program("found-server", launch, script)
         timeout = runtime.config.e2e_config.execution_timeout
-        self._sessions.append(Session(lambda: self._start(program), timeout, runtime.startup_seconds))
+        self._sessions.append(Session(lambda: self._start(program), timeout, runtime.startup_seconds, answers or {}))
         return self._sessions[-1]
 
     def _fill(self) -> copies.Copy:

@@ -17,7 +17,12 @@ from mcpflow.source.hiding import ShownFile, heading, metadata, shared_files, to
 from mcpflow.templating import BUILT_IN, Template
 from mcpflow.textfiles import did_you_mean
 
-VARIANTS = {"default": "regenerate", "no-module": "regenerate_no_module", "signature": "regenerate_signature"}
+VARIANTS = {
+    "default": "regenerate",
+    "context": "regenerate",
+    "no-module": "regenerate_no_module",
+    "signature": "regenerate_signature",
+}
 
 _END_OF_SHARED = "\0end of shared\0"
 
@@ -58,10 +63,11 @@ class Prompt:
                 f"{self._main.path}: the template never says which tool to write. "
                 "End it with {{ request }}, or use {{ tool.function }} and {{ tool.heading.text }}."
             )
+        self.shows_examples = "examples" in used and name_or_path not in VARIANTS.keys() - {"default"}
         self.digest = hashlib.sha256("\0".join([*sources, self._notes]).encode(errors="backslashreplace")).hexdigest()
 
     def messages(
-        self, project: Project, tool: Tool, tools: Sequence[Tool], mask: Callable[[str], str] = str
+        self, project: Project, tool: Tool, tools: Sequence[Tool], mask: Callable[[str], str] = str, examples: str = ""
     ) -> tuple[Message, ...]:
         """The request for `tool`. The body of every one of `tools` is hidden, wherever it is written."""
         source = tool.source
@@ -69,6 +75,7 @@ class Prompt:
             "workflow_name": project.workflow_name,
             "workflow_description": project.description,
             "domain_notes": self._notes,
+            "examples": ShownFile("", examples).fenced if examples and self.shows_examples else "",
             "shared_files": shared_files(project, [tool, *tools]),
             "tool_files": tool_files(project, tool, tools),
             "tool": ToolView(

@@ -72,7 +72,7 @@ def _candidates(sampler: Sampler, schema: dict[str, Any], known: Mapping[str, An
             value, what = (12345, "a number") if parts[name].get("type") == "object" else ({"a": [1]}, "an object")
             wrong["type"].append(changed("invalid", name, value, f"{what}, which is the wrong type"))
     for name in free:
-        wrong["constraint"] += [changed("invalid", name, *breach) for breach in _breaches(parts[name], samples[name])]
+        wrong["constraint"] += [changed("invalid", name, *breach) for breach in breaches(parts[name], samples[name])]
     yield from (one for _, one in _in_turn(wrong))
 
 
@@ -110,7 +110,7 @@ def _edges(schema: dict[str, Any], name: str, usual: Sample) -> Iterator[tuple[A
             yield (not usual.value), json.dumps(not usual.value)
 
 
-def _breaches(schema: dict[str, Any], usual: Sample) -> Iterator[tuple[Any, str]]:
+def breaches(schema: dict[str, Any], usual: Sample) -> Iterator[tuple[Any, str]]:
     if "enum" in schema:
         yield "not_one_of_the_choices", "not one of its choices"
     elif schema.get("type") in ("integer", "number"):

@@ -8,6 +8,9 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from mcpflow.differential.tokens import is_time_of_day, moment
+from mcpflow.inputs.from_schema import breaches
+from mcpflow.inputs.patterns import variations
+from mcpflow.inputs.samples import Sample
 from mcpflow.inputs.spec import Topic
 from mcpflow.inputs.vocabulary import Clues, Vocabulary
 from mcpflow.portable.links import ROOT, names_an_id
@@ -16,6 +19,7 @@ from mcpflow.portable.values import ADDRESS, ENDPOINT, is_number, leads_outside,
 _COUNT = re.compile(r"(?i)limit|top|count|size|max|min|page|offset|num|length|width|depth|days|index|^[nk]$")
 _PATH = re.compile(rf"({ROOT}/)?[\w./-]*\.[a-z]\w{{0,5}}|({ROOT}|[\w.-]*)(/[\w.-]*)+")
 _DAYS = ("{}-01-31", "{}-02-28", "{}-03-01", "{}-12-31", "{}-01-01", "2028-02-29")
+_MAX_SEARCHED = 500
 _TIMES = ("00:00", "08:59", "12:30", "17:00", "23:59", "06:15")
 _SPELLINGS: dict[Topic, Callable[[str], str]] = {
     Topic.CASE: str.swapcase,
@@ -40,16 +44,20 @@ class Mutation(NamedTuple):
 class Mutator:
     def __init__(self, clues: Clues, vocabulary: Vocabulary, chance: random.Random, linked: set[Any]) -> None:
         """`linked` holds the ids that earlier calls give out."""
-        self._says = clues.spec.mentions
+        self._says = clues.spec.settles
+        self._clues = clues
         self._vocabulary = vocabulary
         self._chance = chance
         self._linked = linked
         self._slice_bounds = clues.counts
         self._digit_counts = clues.spec.digit_counts()
-        self._spellings = [str, *(spell for topic, spell in _SPELLINGS.items() if self._says(topic))]
+        self._spellings = [str, *(spell for topic, spell in _SPELLINGS.items() if clues.spec.mentions(topic))]
         self._escaped = clues.escaped
 
     def of(self, value: Any, name: str, schema: dict[str, Any]) -> Iterator[Mutation]:
+        if not ENDPOINT.search(name):
+            outside = (other for other, _ in breaches(schema, Sample(value)))
+            yield from (Mutation(other, "breach") for other in outside)
         if "enum" in schema:
             yield from (Mutation(choice, "choice") for choice in schema["enum"])
         elif isinstance(value, bool):
@@ -60,6 +68,8 @@ class Mutator:
             yield from self._numbers(value, name, schema)
         elif isinstance(value, str):
             yield from self._texts(value, name, optional="default" in schema)
+            if may_be_respelled(name, value) and value not in self._linked:
+                yield from (one for one in self._inside(value, name) if not leads_outside(one.value))
         elif isinstance(value, list):
             yield from self._lists(value, name)
         elif isinstance(value, dict):
@@ -120,6 +130,24 @@ class Mutator:
             yield from (other for other in others if not leads_outside(other.value))
             yield Mutation("", "empty", optional and not self._says(Topic.EMPTY))
 
+    def _inside(self, value: str, name: str) -> Iterator[Mutation]:
+        """Changes to one part of a text."""
+        symbols = self._clues.spec.symbols()
+        for old in [symbol for symbol in symbols if symbol in value][:1]:
+            for new in symbols:
+                yield Mutation(value.replace(old, new, 1), "symbol")
+                yield Mutation(f"{value}{' ' * (' ' in value)}{new}{' ' * (' ' in value)}7", "symbol")
+        for pattern in self._clues.patterns:
+            texts = (text for one in variations(pattern) if (text := in_place_of_a_match(value, pattern, one)))
+            yield from (Mutation(text, "pattern") for text in texts)
+        if self._says(Topic.LINE_ENDS):
+            middle = value.find("\n") if "\n" in value else value.find(" ")
+            marks = ("\r", "\r\n", "\x0c", "\u2028") if middle > 0 else ()
+            texts = (value[:middle] + mark + value[middle + 1 :] for mark in marks)
+            yield from (Mutation(text, "control") for text in (f"{value}\n", *texts))
+        if name in self._clues.paths:
+            yield from (Mutation(file, "file") for file in self._vocabulary.files[:3])
+
     def _addresses(self, value: str, known: list[str]) -> Iterator[Mutation]:
         """A generated input never names a host or a port that the project does not name."""
         yield from (Mutation(other, "seen") for other in known if ADDRESS.match(other))
@@ -144,7 +172,7 @@ class Mutator:
             yield from (Mutation(edge.format(day.year) + rest, "constant") for edge in _DAYS)
         for time in _TIMES if rest else ():
             yield Mutation(value[:11] + time + value[16:], "small")
-        yield Mutation("not a date", "unknown")
+        yield Mutation("not a date", "unknown", not self._says(Topic.BAD_INPUT))
 
     def _words(self, value: str) -> Iterator[Mutation]:
         words = value.split(" ")
@@ -186,11 +214,19 @@ class Mutator:
             for number in [number for number in numbers if abs(len(number[0]) - length) <= 1][:1]:
                 runs = ((number[0] * 3)[:size] for size in (length - 1, length, length + 1))
                 yield from (Mutation(value[: number.start()] + run + value[number.end() :], "length") for run in runs)
-        if self._says(Topic.SIGNS):
+        if self._clues.spec.mentions(Topic.SIGNS):
             for number in list(re.finditer(r"(?<![\w.:-])\d", value))[:4]:
                 yield Mutation(f"{value[: number.start()]}-{value[number.start() :]}", "signed", unspecified=True)
 
     def _lists(self, value: list[Any], name: str) -> Iterator[Mutation]:
+        if not value:
+            items = (
+                ["b", "a", "c"],
+                [2, 3, 1],
+                [{key: one for key in self._clues.keys if isinstance(key, str)} for one in (2, 1)],
+            )
+            known = self._vocabulary.named(name, "")[:3]
+            yield from (Mutation(one, "filled", place > 1) for place, one in enumerate((known, *items)) if one)
         yield Mutation([], "empty")
         for cut in (value[:1], value[-1:], value[:2], value[1:], value[:-1]):
             yield Mutation(cut, "shorter")
@@ -223,6 +259,12 @@ class Mutator:
             return item
         usual = [mutation.value for mutation in self.of(item, name, {}) if mutation.kind in ("seen", "random", "near")]
         return self._chance.choice(usual) if usual else item
+
+
+def in_place_of_a_match(value: str, pattern: str, text: str) -> str:
+    """The value with the text where the pattern first matches it, or "" if it does not. The pattern must be trusted."""
+    match = re.search(pattern, value[:_MAX_SEARCHED])
+    return value[: match.start()] + text + value[match.end() :] if match and match[0] else ""
 
 
 def _is_name(key: str, value: Any) -> bool:

@@ -11,6 +11,7 @@ from attrs import evolve
 
 from mcpflow.differential.scenario import Scenario
 from mcpflow.inputs.mutations import Mutation, Mutator
+from mcpflow.inputs.samples import Sampler, words
 from mcpflow.inputs.spec import Topic
 from mcpflow.inputs.vocabulary import Clues, Vocabulary
 from mcpflow.portable.values import Trail, fingerprint, is_endpoint, leaves, name_of, parts, replaced
@@ -19,6 +20,8 @@ from mcpflow.wire.steps import Step
 
 MAX_SINGLE_CHANGES = 220
 MIXED = 60
+_OTHER_CALLS = 12
+_MAX_OTHER_CALLS = 150
 _MAX_SEEDS = 6
 _MAX_PLACES = 40
 _UNDER_A_SWITCH = 24
@@ -31,6 +34,7 @@ class InputPool:
     def __init__(self, tool: str, clues: Clues, replay: Scenario, cases: Sequence[Step], seed: int) -> None:
         """`replay` holds the known calls of all tools, and `cases` further calls of this one."""
         self._tool = tool
+        self._clues = clues
         self._breaks_ties = clues.spec.mentions(Topic.TIES)
         self._replay = replay
         self._cases = cases
@@ -46,7 +50,7 @@ class InputPool:
         called = [step for step in self._replay.steps if step.tool == self._tool]
         given = _distinct([*(evolve(step, origin="generated", kind="repeated") for step in called), *self._cases])
         usable = sorted(given, key=lambda step: step.raised)[:_MAX_SEEDS]
-        seeds = usable if any(not step.raised for step in usable) else [*self._from_schema(schema), *usable]
+        seeds = usable if any(not step.raised for step in usable) else [self._from_schema(self._tool, schema), *usable]
         seeds = _distinct([*map(_smaller, seeds[:1]), *seeds])
         changes = [self._changes(seed, schema) for seed in seeds]
         singles = [
@@ -56,26 +60,34 @@ class InputPool:
         first = _distinct(singles[0])[: MAX_SINGLE_CHANGES * 2 // 3] if singles else []
         chosen = _distinct([*first, *_in_turn(singles[1:]), *_in_turn(singles[:1])])[:MAX_SINGLE_CHANGES]
         mixed = [self._mixed(*pair) for pair in self._chance.choices(list(zip(seeds, changes, strict=True)), k=MIXED)]
-        return _distinct([*given, *seeds, *chosen, *_under_each_switch(first, changes[0]), *mixed])
+        inner = [step for step in (singles[0] if singles else ()) if step.kind in ("pattern", "symbol", "breach")]
+        return _distinct(
+            [*given, *seeds, *chosen, *inner[: _MAX_PLACES * 3], *_under_each_switch(first, changes[0]), *mixed]
+        )
 
     def for_other_tools(self, schemas: dict[str, dict[str, Any]]) -> list[Step]:
         """Calls that may bring about states which the workflow does not reach."""
         groups, twins = [], {}
-        for step in _distinct([step for step in self._replay.steps if step.tool != self._tool]):
+        called = {step.tool for step in self._replay.steps if not step.raised}
+        uncalled = [self._from_schema(tool, schema) for tool, schema in schemas.items() if tool not in called]
+        for step in _distinct([step for step in (*self._replay.steps, *uncalled) if step.tool != self._tool]):
             if step.tool in schemas and not step.raised:
                 changes = self._changes(step, schemas[step.tool])
-                groups.append([evolve(self._mixed(step, changes), origin="follow-up", gives=()) for _ in range(4)])
+                groups.append(
+                    [evolve(self._mixed(step, changes), origin="follow-up", gives=()) for _ in range(_OTHER_CALLS)]
+                )
+                groups[-1][:0] = [evolve(step, origin="follow-up")] * (step in uncalled)
                 twins[step.tool] = _twins(step) if self._breaks_ties else []
-        return [*_in_turn(list(twins.values())), *_in_turn(groups)[:30]]
+        return [*_in_turn(list(twins.values())), *_in_turn(groups)[:_MAX_OTHER_CALLS]]
 
-    def _from_schema(self, schema: dict[str, Any]) -> list[Step]:
+    def _from_schema(self, tool: str, schema: dict[str, Any]) -> Step:
         """For a tool that nothing calls: its required parameters, with values that the project uses for them."""
         arguments = {
             name: self._example(flattened(part, schema), name, schema)
             for name, part in schema.get("properties", {}).items()
             if name in schema.get("required", ())
         }
-        return [Step(tool=self._tool, arguments=arguments, origin="generated", kind="repeated")]
+        return Step(tool=tool, arguments=arguments, origin="generated", kind="invented")
 
     def _example(self, schema: dict[str, Any], name: str, root: dict[str, Any], depth: int = 0) -> Any:
         kind = schema.get("type", "string")
@@ -91,9 +103,22 @@ class InputPool:
             fields = schema.get("properties", {}).items()
             return {key: self._example(flattened(part, root), key, root, depth + 1) for key, part in fields}
         blank = _BLANKS.get(kind) if isinstance(kind, str) else None
-        if kind == "string" and ("date" in name.lower() or schema.get("format") == "date"):
-            blank = "2026-03-16"
+        if kind == "string" and (formed := self._in_its_format(schema, name)):
+            alike = (
+                text
+                for text in self._vocabulary.named(name, formed)
+                if re.sub(r"\d", "0", text) == re.sub(r"\d", "0", formed)
+            )
+            return next(alike, formed)
         return next(iter(self._vocabulary.named(name, blank)), schema.get("minimum", blank))
+
+    def _in_its_format(self, schema: dict[str, Any], name: str) -> Any:
+        """A text in the format that the schema, the docstring or the name gives, or ""."""
+        if "format" in schema or "pattern" in schema:
+            return Sampler(schema, 0, {}).sample(schema, name).value
+        if name in self._clues.paths and not self._vocabulary.named(name, "") and self._vocabulary.files:
+            return self._vocabulary.files[0]
+        return self._clues.spec.format_of(name) or ("2026-03-16" if "date" in words(name) else "")
 
     def _changes(self, seed: Step, schema: dict[str, Any]) -> list[list[tuple[Trail, Mutation]]]:
         """For each part of the arguments, the other values that it could have."""
@@ -101,7 +126,7 @@ class InputPool:
         groups: dict[Trail, list[tuple[Trail, Mutation]]] = {}
         for name, written in schema.get("properties", {}).items():
             part = flattened(written, schema)
-            if name not in arguments:
+            if arguments.get(name) is None:
                 default = part.get("default")
                 arguments[name] = self._example(part, name, schema) if default is None else default
                 groups[name,] = [((name,), Mutation(arguments[name], "choice"))]
@@ -109,13 +134,15 @@ class InputPool:
                 groups[name,] = [((name,), Mutation(_LEFT_OUT, "default"))]
         places = [(trail, part) for trail, part in parts(arguments) if trail and not _far_down_a_list(trail)]
         for trail, part in sorted(places, key=lambda place: len(place[0]))[:_MAX_PLACES]:
-            if trail[0] in seed.arguments or len(trail) == 1:
+            if seed.arguments.get(str(trail[0])) is not None or len(trail) == 1:
                 described = _schema_at(schema, trail)
                 mutations = [*self._mutator.of(part, name_of(trail), described), *self._added(part, described, schema)]
                 unlike = [mutation for mutation in mutations if fingerprint(mutation.value) != fingerprint(part)]
                 groups.setdefault(trail, []).extend((trail, mutation) for mutation in _by_kind(unlike))
             if trail[-1] is None:
-                groups[trail].append((trail[:-1], Mutation("not JSON", "unknown")))
+                groups[trail].append(
+                    (trail[:-1], Mutation("not JSON", "unknown", not self._clues.spec.settles(Topic.BAD_INPUT)))
+                )
         return [group for group in groups.values() if group]
 
     def _added(self, value: Any, schema: dict[str, Any], root: dict[str, Any]) -> Iterator[Mutation]:
@@ -133,7 +160,7 @@ class InputPool:
         """Several parts changed at once, mostly to ordinary values."""
         chosen = []
         for group in self._chance.sample(changes, min(len(changes), self._chance.choice((2, 2, 3, 5)))):
-            plain = [change for change in group if not change[1].unspecified]
+            plain = [one for one in group if not one[1].unspecified and one[1].kind not in ("breach", "control")]
             usual = [change for change in plain if change[1].kind in _USUAL]
             if pool := usual if usual and self._chance.random() < 0.75 else plain:
                 chosen.append(self._chance.choice(pool))
@@ -171,7 +198,7 @@ def _twins(step: Step) -> list[Step]:
 def _under_each_switch(steps: Sequence[Step], changes: list[list[tuple[Trail, Mutation]]]) -> list[Step]:
     """A flag or a mode often matters only together with one value of another argument."""
     switches = [change for group in changes for change in group if len(change[0]) == 1 and change[1].kind == "choice"]
-    plain = [step for step in steps if not step.unspecified][:_UNDER_A_SWITCH]
+    plain = [step for step in steps if not step.unspecified and step.kind != "breach"][:_UNDER_A_SWITCH]
     return [evolve(_changed(step, [switch]), kind="mixed") for switch in switches[:3] for step in plain]
 
 

@@ -31,6 +31,10 @@ class Clues:
     """The parameters that bound a slice."""
     escaped: Sequence[str] = ()
     """Characters that the tool must escape."""
+    patterns: Sequence[str] = ()
+    """The regular expressions that it uses."""
+    paths: Collection[str] = ()
+    """The parameters that it opens as files."""
     written: str = ""
     """All text of the project."""
 

@@ -7,18 +7,22 @@ from collections.abc import Callable, Iterator
 from attrs import evolve, frozen
 
 from mcpflow.datasets.records import CASES, Tool
+from mcpflow.differential.compare import compare
 from mcpflow.differential.play import play
+from mcpflow.differential.scenario import Scenario
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.checking import check_server
 from mcpflow.oracle.guest.search.instrumenting import TRACER, Branches
 from mcpflow.oracle.guest.search.mutants import Function, split_mutants
+from mcpflow.oracle.hidden import hidden_in
 from mcpflow.oracle.original import Original
 from mcpflow.oracle.reference import Reference
-from mcpflow.oracle.weaknesses import unspecified, varying
+from mcpflow.oracle.told import Told
+from mcpflow.oracle.weaknesses import MAX_LISTED, contract_lines, varying
 from mcpflow.output import one_line
+from mcpflow.portable.values import is_number
 from mcpflow.results.records import Status, ToolResult
 from mcpflow.source.splicing import SpliceError, original_source, splice
-from mcpflow.wire.server import Connection, ServerStartError
+from mcpflow.wire.server import Connection, Server, ServerStartError
 
 MAX_MUTANTS = 20
 _MUTANT_SECONDS = 10.0
@@ -72,6 +76,9 @@ class ToolAudit:
     survivors: tuple[Survivor, ...] = ()
     varies: tuple[str, ...] = ()
     unspecified: tuple[str, ...] = ()
+    contract: tuple[str, ...] = ()
+    """What is not compared exactly, and why."""
+    weak_evidence: tuple[str, ...] = ()
     advice: tuple[str, ...] = ()
 
     @property
@@ -116,7 +123,10 @@ def share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-def audit_tool(baseline: Baseline, reference: Reference, tool: Tool, verdict: Verdict) -> ToolAudit:
+def audit_tool(
+    baseline: Baseline, reference: Reference, tool: Tool, verdict: Verdict, *, quick: bool = False
+) -> ToolAudit:
+    """With `quick`, neither branches nor mutants are measured."""
     checked = reference.checked_cases(tool.name)
     result = verdict(original_source(baseline.project, tool))
     found = ToolAudit(
@@ -141,10 +151,14 @@ def audit_tool(baseline: Baseline, reference: Reference, tool: Tool, verdict: Ve
         found,
         inputs=len(expectations.calls_of(tool.name)),
         limit=expectations.limit,
-        varies=varying(tool.name, expectations),
-        unspecified=unspecified(original, reference.builder(tool.name).literals, expectations),
+        varies=varying(tool.name, expectations.scenarios),
+        unspecified=_unspecified(reference, tool.name),
+        contract=contract_lines(tool.name, expectations.scenarios),
+        weak_evidence=expectations.weak_evidence,
     )
-    sandbox = baseline.runtime.config.sandbox
+    if quick:
+        return found
+    sandbox = baseline.config.sandbox
     if not original.parsed:
         found = evolve(found, limit="its source needs a newer Python than mcpflow runs on, so it was not mutated")
     elif not baseline.may_repeat(step.tool for one in expectations.scenarios for step in one.steps):
@@ -162,6 +176,17 @@ def audit_tool(baseline: Baseline, reference: Reference, tool: Tool, verdict: Ve
             found, branches=branches, missed_branches=missed, mutants=len(mutants), survivors=tuple(survivors)
         )
     return evolve(found, advice=(*rejected, *_advice(found)))
+
+
+def _unspecified(reference: Reference, tool: str) -> tuple[str, ...]:
+    """What is demanded although only the hidden body knows it. Also where the dataset is declared complete."""
+    builder = reference.builder(tool)
+    told = Told(builder.original)
+    found = [f"the number {node.value!r}" for node in told.secrets if is_number(node.value)]
+    for scenario in reference.expectations(tool).scenarios:
+        for index in (index for index, step in enumerate(scenario.steps) if step.tool == tool):
+            found += map(str, hidden_in(scenario, index, builder.original, builder.literals, told))
+    return tuple(dict.fromkeys(found))[:MAX_LISTED]
 
 
 def _why_it_fails(result: ToolResult) -> str:
@@ -234,15 +259,19 @@ def _survivors(
         try:
             # `behavior` alone catches most, and stops at the first difference.
             server = reference.server.changed(splice(baseline.project, [(tool, code)]))
-            if check_server(
-                server, tool.name, reference.expectations(tool.name), timeout=timeout, held_out=False
-            ).failure:
+            if any(_differs(server, one, timeout) for one in reference.expectations(tool.name).scenarios):
                 continue
         except (ServerStartError, SpliceError):
             continue
         failed = [name for name, stage in verdict(code).stages.items() if stage.status is Status.FAILED]
         if failed in ([], ["behavior"]):
             yield evolve(survivor, caught_later=bool(failed))
+
+
+def _differs(server: Server, scenario: Scenario, timeout: float) -> bool:
+    steps = tuple(step for step in scenario.steps if not step.for_held_out_mutant)
+    with play(server, evolve(scenario, steps=steps), timeout=timeout) as run:
+        return any(call.differences for call in compare(scenario, run, run.connection.initial))
 
 
 def _advice(tool: ToolAudit) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Run the untouched project and record what it does."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 from attrs import Factory, frozen
@@ -12,13 +13,14 @@ from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.workspace import Workspace
 from mcpflow.oracle.diagnosis import explain, why_unusable
+from mcpflow.oracle.files import answer_files
 from mcpflow.oracle.locating import locate_tools
 from mcpflow.plugins import Plugins
 from mcpflow.servers.sandboxed import ProjectServer
 from mcpflow.wire.server import ServerStartError
 
 
-@frozen(kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False, slots=False)
 class Baseline:
     project: Project
     runtime: Runtime
@@ -39,9 +41,10 @@ class Baseline:
     def config(self) -> Config:
         return self.runtime.config
 
-    @property
+    @cached_property
     def server(self) -> ProjectServer:
-        return ProjectServer(self.runtime, self.listing)
+        withheld, tests = answer_files(self.project, self.tools.values())
+        return ProjectServer(self.runtime, self.listing, withheld=withheld, tests=tests)
 
     def may_repeat(self, tools: Iterable[str]) -> bool:
         """Whether calls of these tools may be made again and again. With the network open, they may be real writes."""

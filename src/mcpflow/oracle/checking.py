@@ -1,68 +1,210 @@
-"""Try a server on a tool's scenarios, and find a call in which it differs from the original."""
+"""Try a candidate on a tool's scenarios, and explain how it differs from the original."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
 
-from attrs import evolve, frozen
+from attrs import Factory, define, evolve, frozen
 
 from mcpflow.differential.compare import CallComparison, compare
+from mcpflow.differential.differences import Difference, Forgiven, Kind
 from mcpflow.differential.play import play
 from mcpflow.differential.scenario import Scenario
+from mcpflow.differential.shrinking import shortest_run
 from mcpflow.oracle.expectations import Expectations
+from mcpflow.oracle.fairness import OUTCOMES, Fairness
+from mcpflow.oracle.rerecording import Rerecorder
 from mcpflow.portable.values import fingerprint
-from mcpflow.wire.server import Server
-from mcpflow.wire.steps import Step
+from mcpflow.results.kinds import FailureKind, kind_of_crash
+from mcpflow.wire.call import Call
+from mcpflow.wire.server import Server, ServerStartError
 
+MAX_LISTED = 20
+"""Differences, and forgiven ones, in one verdict."""
 _SMALL_INPUT = 120
+_RETRIES = 2
 
 
 @frozen(kw_only=True)
+class Finding:
+    """One difference, in its call."""
+
+    scenario: Scenario
+    call: CallComparison
+    difference: Difference
+    unsettled: str
+    """What the prompt would have had to give for the solver to avoid it, or ""."""
+    made: tuple[Call, ...]
+    """The candidate's calls, up to this one."""
+    portable: Callable[[Any], Any]
+    """Writes the folder of that run as `<project>`."""
+    earlier: tuple[int, ...] = ()
+    """The steps before it that it takes to show the difference."""
+
+    def kind(self, tool: str) -> FailureKind:
+        actual, kind = self.call.actual, self.difference.kind
+        if self.call.step.tool != tool and not self.difference.file:
+            return FailureKind.WRONG_STATE
+        if kind is Kind.NO_ANSWER or (kind is Kind.REFUSED and actual.failure):
+            return kind_of_crash(actual.failure, actual.exception)
+        if self.difference.file or kind is Kind.QUESTION:
+            return FailureKind.WRONG_EFFECT
+        if kind is Kind.NOT_REFUSED or (kind is Kind.OTHER_EXCEPTION and not actual.on_purpose):
+            return FailureKind.MISSING_REFUSAL
+        return FailureKind.WRONG_REFUSAL if kind in OUTCOMES else FailureKind.WRONG_VALUE
+
+
+@define(kw_only=True)
 class Check:
-    failure: CallComparison | None = None
-    after: Step | None = None
-    """Where the failure is in another tool's call: the last call of this tool before it."""
+    findings: list[Finding] = Factory(list)
+    forgiven: list[tuple[CallComparison, Forgiven]] = Factory(list)
+    """One for each place and reason."""
+    calls: int = 0
+    """Of the tool itself."""
     stray_output: str = ""
-    stderr: str = ""
+    failure: Finding | None = None
+    """The finding to show, with the shortest run of calls. It is unsettled only if all are."""
 
 
-def check_server(
-    server: Server, tool: str, expectations: Expectations, *, timeout: float | None = None, held_out: bool = True
-) -> Check:
-    """Raises ServerStartError. Without `held_out`, the steps `for_held_out_mutant` are left out."""
-    check = Check()
-    for scenario in expectations.scenarios:
-        steps = tuple(step for step in scenario.steps if held_out or not step.for_held_out_mutant)
-        with play(server, evolve(scenario, steps=steps), timeout=timeout) as run:
-            failures = (one for one in compare(scenario, run, run.connection.initial) if one.differences)
-            failure = _easiest(failures, scenario, tool)
-        earlier = scenario.steps[: failure.index] if failure and failure.step.tool != tool else ()
-        own = [step for step in earlier if step.tool == tool]
-        after = next((step for step in own[::-1] if step.changes_state), own[-1] if own else None)
-        check = Check(
-            failure=failure, after=after, stray_output=run.connection.stray_output, stderr=run.connection.stderr
-        )
-        if failure:
-            break
-    return check
+@frozen(kw_only=True)
+class Examiner:
+    """For one candidate."""
+
+    tool: str
+    expectations: Expectations
+    fairness: Fairness
+    rerecorder: Rerecorder | None
+    """None where the original must not be run again, as with the network open."""
+    proposals: Callable[[], Scenario | None]
+    """Inputs that the candidate's own code suggests."""
+
+    def check(self, server: Server) -> Check:
+        """Raises ServerStartError."""
+        check = Check()
+        for scenario in chain(self.expectations.scenarios, self._proposed(server)):
+            self._play(server, scenario, check, _RETRIES)
+            if settled := [finding for finding in check.findings if not finding.unsettled]:
+                check.failure = self._shortened(server, self._easiest(settled))
+                return check
+        check.failure = self._shortened(server, self._easiest(check.findings)) if check.findings else None
+        return check
+
+    def explain(self, server: Server, scenario: Scenario) -> Finding | None:
+        """How the candidate differs in the last of some steps, if it does and the original may be run."""
+        if self.rerecorder is None or (recorded := self.rerecorder.record(scenario)).steps[-1:] != scenario.steps[-1:]:
+            return None
+        last = [one for one in self._findings(server, recorded) if one.call.index == len(recorded.steps) - 1]
+        return self._shortened(server, min(last, key=lambda one: bool(one.unsettled))) if last else None
+
+    def _proposed(self, server: Server) -> Iterator[Scenario]:
+        """A difference counts only once reruns have shown that the original does not vary there."""
+        if self.rerecorder and (scenario := self.proposals()) and (quick := self.rerecorder.record(scenario)).steps:
+            with play(server, quick) as run:
+                suspect = any(call.differences for call in compare(quick, run, run.connection.initial))
+            if suspect:
+                yield self.rerecorder.record(scenario, thorough=True)
+
+    def _play(self, server: Server, scenario: Scenario, check: Check, retries: int) -> None:
+        findings = self._findings(server, scenario, check)
+        # Once a call has rightly gone another way, the two states differ, and nothing that follows is evidence.
+        astray = [one.call.index for one in findings if one.unsettled and _leads_astray(one)]
+        check.findings += (one for one in findings if not astray or one.call.index <= astray[0])
+        if astray and retries and self.rerecorder and all(one.unsettled for one in check.findings):
+            rest = tuple(step for index, step in enumerate(scenario.steps) if index not in astray)
+            if any(step.tool == self.tool for step in scenario.steps[astray[0] + 1 :]) and rest:
+                self._play(server, self.rerecorder.record(evolve(scenario, steps=rest)), check, retries - 1)
+
+    def _findings(self, server: Server, scenario: Scenario, check: Check | None = None) -> list[Finding]:
+        findings: list[Finding] = []
+        check = check or Check()
+        places = {(one.where, one.reason) for _, one in check.forgiven}
+        with play(server, scenario) as run:
+            for call in compare(scenario, run, run.connection.initial):
+                check.calls += call.step.tool == self.tool
+                new = {(one.where, one.reason): one for one in call.forgiven if (one.where, one.reason) not in places}
+                check.forgiven += [(call, one) for one in new.values()][: MAX_LISTED - len(check.forgiven)]
+                places |= new.keys()
+                for difference in call.differences:
+                    unsettled = self.fairness.unsettled(scenario, call, difference)
+                    findings.append(
+                        Finding(
+                            scenario=scenario,
+                            call=call,
+                            difference=difference,
+                            unsettled=unsettled,
+                            made=tuple(run.calls),
+                            portable=run.portable,
+                        )
+                    )
+                if run.calls[-1].lost or sum(not one.unsettled for one in findings) >= MAX_LISTED:
+                    break
+        check.stray_output += run.connection.stray_output
+        return findings
+
+    def _easiest(self, findings: Sequence[Finding]) -> Finding:
+        """While no call has changed anything, a later difference is no mere consequence, and may be easier to read."""
+        best = findings[0]
+        for later in (one for one in findings if one.scenario is best.scenario and one.call.step.tool == self.tool):
+            between = best.scenario.steps[findings[0].call.index : later.call.index]
+            if _size(best) <= _SMALL_INPUT or any(step.changes_state for step in between) or _leads_astray(best):
+                break
+            best = min(best, later, key=_size)
+        return best
+
+    def _shortened(self, server: Server, finding: Finding) -> Finding:
+        scenario, index, rerecorder = finding.scenario, finding.call.index, self.rerecorder
+        relevant = tuple(n for n, step in enumerate(scenario.steps[:index]) if step.changes_state or step.gives)
+        if (
+            not index
+            or finding.made[-1].lost
+            or finding.difference.kind is Kind.DRAWS
+            or not rerecorder
+            or scenario.setup.needs_runner
+        ):
+            return evolve(finding, earlier=relevant)
+        best = evolve(finding, earlier=tuple(range(index)))
+
+        def reproduces(kept: Sequence[int]) -> bool:
+            nonlocal best
+            short = scenario.only([*kept, index])
+            with suppress(ServerStartError):
+                with play(server, short) as run:
+                    seen = list(run)
+                if relevant and list(compare(short, seen, run.connection.initial))[-1].differences:
+                    short = rerecorder.rerun(short)
+                last = list(compare(short, seen, run.connection.initial))[-1]
+                for difference in last.differences:
+                    if _sort_of(difference) == _sort_of(finding.difference):
+                        best = evolve(
+                            finding,
+                            scenario=short,
+                            call=last,
+                            difference=difference,
+                            made=tuple(run.calls),
+                            portable=run.portable,
+                            earlier=tuple(range(len(kept))),
+                        )
+                        return True
+            return False
+
+        shortest_run(scenario.steps, index, self.tool, reproduces)
+        return best
 
 
-def _easiest(failures: Iterator[CallComparison], scenario: Scenario, tool: str) -> CallComparison | None:
-    """While no call has changed anything, a later difference is no mere consequence, and may be easier to read."""
-    found = next(failures, None)
-    while found and _size(found) > _SMALL_INPUT and _leaves_no_trace(found, scenario):
-        later = next(failures, None)
-        if later is None or any(step.changes_state for step in scenario.steps[found.index : later.index]):
-            break
-        found = later if later.step.tool == tool and _size(later) < _size(found) else found
-    return found
+def _leads_astray(finding: Finding) -> bool:
+    step, kind = finding.call.step, finding.difference.kind
+    return kind is Kind.NOT_REFUSED or (step.changes_state and (kind in OUTCOMES or step.unspecified))
 
 
-def _leaves_no_trace(failure: CallComparison, scenario: Scenario) -> bool:
-    """A candidate that accepts what it should refuse may have stored it, whatever the original does."""
-    expected, actual = failure.expected, failure.actual
-    return not (
-        actual.failure or actual.files or expected.failure or scenario.contract.error_forms.match(expected.value)
+def _size(finding: Finding) -> int:
+    return len(fingerprint(finding.call.step.arguments))
+
+
+def _sort_of(difference: Difference) -> tuple[Kind, str, str]:
+    """A reworded text can be wrong in several ways."""
+    return (
+        difference.kind,
+        difference.path,
+        difference.problem.partition(" ")[0] if difference.kind is Kind.WORDING else "",
     )
-
-
-def _size(failure: CallComparison) -> int:
-    return len(fingerprint(failure.step.arguments))

@@ -4,26 +4,30 @@ This is where the source and the docstring become clauses. The comparer sees nei
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from attrs import evolve
 
+from mcpflow.differential.cases import find_cases, signed_words
 from mcpflow.differential.contract import Clause, Fresh, Matcher
-from mcpflow.differential.decode import LOGS, SCRATCH, canonical_xml
-from mcpflow.differential.refusals import USUAL_ERROR_FORMS
+from mcpflow.differential.decode import canonical_xml
+from mcpflow.differential.refusals import USUAL_ERROR_FORMS, ErrorForms, unwrapped
 from mcpflow.differential.scenario import Observation, Part, Scenario, file_parts, result_parts
+from mcpflow.differential.tokens import has_several_words
 from mcpflow.differential.totals import totals
+from mcpflow.differential.wording import Wording
 from mcpflow.inputs.spec import Topic
 from mcpflow.oracle.literals import Literals
 from mcpflow.oracle.original import Original
+from mcpflow.oracle.outcomes import Outcomes, Refusal
 from mcpflow.oracle.overrides import Overrides
-from mcpflow.portable.values import decoded, is_number, leaves
+from mcpflow.portable.values import decoded, leaves
+from mcpflow.wire.steps import Step
 
-_SIZE_NAME = re.compile(
-    r"(?i)size|bytes|words|length|(^|_)len$|chars|characters|(char|character|word|line)_?count|^lines$"
-)
 _UUID = r"(?i)^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$"
-_LOG_WORDS = r"(^|[\W_])(log|logs|journal|audit)([\W_]|$)"
+_MAX_NAMES = 2000
 _UNTOLD = "the prompt does not give it"
 
 
@@ -35,29 +39,34 @@ class ContractBuilder:
         self.original = original
         self._overrides = overrides
         self._spec = original.spec
+        self._outcomes = Outcomes(original)
 
-    def ignored_files(self) -> str:
-        """A pattern for the files that are not compared. A log is compared where writing it is the tool's job."""
-        its_job = re.search(_LOG_WORDS, self.original.tool.name) or self._spec.mentions(Topic.WRITES_A_LOG)
-        uses_logging = re.search("FileHandler|basicConfig|loguru", self.original.code)
-        logs = LOGS if not its_job else r"\.log(\.[\d-]+)?$" if uses_logging else SCRATCH
-        kept = "".join(f"(?!{pattern})" for pattern in self._overrides.exact_files())
-        return f"^{kept}.*(?:{SCRATCH}|{logs})"
+    def all_completed(self, scenarios: Sequence[Scenario]) -> list[Scenario]:
+        done: list[Scenario] = []
+        for place, scenario in enumerate(scenarios):
+            done.append(self.completed(scenario, [*done, *scenarios[place + 1 :]]))
+        return done
 
-    def completed(self, scenario: Scenario) -> Scenario:
-        """`scenario.contract` holds what was learned from reruns."""
+    def completed(self, scenario: Scenario, others: Sequence[Scenario] = ()) -> Scenario:
+        """`scenario.contract` holds what was learned from reruns. `others` show what else the original does."""
         learned, tool = scenario.contract, self.original.tool.name
+        calls = [pair for one in (*others, scenario) for pair in zip(one.steps, one.expected, strict=True)]
+        usual = self._outcomes.usual_results(calls)
+        found = (self._outcomes.refusal(seen, usual.get(step.tool)) for step, seen in calls[-len(scenario.steps) :])
+        refusals = {index: refusal for index, refusal in enumerate(found) if refusal}
         clauses = [*self._overrides.clauses(), *learned.clauses, *self._formats()]
         for index in range(len(scenario.steps)):
-            clauses += (evolve(one, calls=frozenset([index])) for one in self._of_a_call(scenario, index))
+            of_this_call = self._of_a_call(scenario, index, refusals.get(index))
+            clauses += (evolve(one, calls=frozenset([index])) for one in of_this_call)
         for seen in scenario.expected:
             clauses += self._wordings(list(file_parts(seen, learned.fresh)), seen)
         contract = evolve(
             learned,
             clauses=tuple(dict.fromkeys(clauses)),
             fresh={value: self._with_its_form(value, fresh) for value, fresh in learned.fresh.items()},
-            wording=self.literals.wording,
-            error_forms=USUAL_ERROR_FORMS,
+            wording=self._wording([*(one for other in others for one in other.contract.clauses), *clauses], calls),
+            refusals=frozenset(refusals),
+            error_forms=_error_forms(refusals.values(), usual.get(tool)),
             tolerance=self._overrides.tolerance,
         )
         free = {one.path for one in learned.clauses if one.matcher is Matcher.ANY_OF_TYPE}
@@ -66,6 +75,22 @@ class ContractBuilder:
             seen.value for step, seen in zip(scenario.steps, scenario.expected, strict=True) if step.tool == tool
         )
         return evolve(scenario, contract=evolve(contract, totals=tuple(totals(tool, results, compared))))
+
+    def _wording(self, clauses: Sequence[Clause], calls: Sequence[tuple[Step, Observation]]) -> Wording:
+        texts: dict[str, dict[str, None]] = defaultdict(dict)
+        for clause in (clause for clause in clauses if clause.matcher is Matcher.WORDED):
+            texts[clause.path] |= dict.fromkeys(sorted(clause.values or ()))
+        if not texts:
+            return self.literals.wording
+        told = [signed_words(sentence) for sentence in self._spec.sentences()]
+        cases = {
+            text: case
+            for found in texts.values()
+            for text, case in find_cases(self.literals.wording, found, told).items()
+        }
+        values = leaves([[step.arguments for step, _ in calls], self.original.tables])
+        names = {leaf.strip().casefold() for _, leaf in values if isinstance(leaf, str) and 2 < len(leaf.strip()) < 40}
+        return evolve(self.literals.wording, cases=cases, names=tuple(sorted(names)[:_MAX_NAMES]))
 
     def _formats(self) -> Iterator[Clause]:
         """Spellings of one value, of which the docstring asks for none in particular."""
@@ -80,7 +105,7 @@ class ContractBuilder:
         for matcher, found in paths.items():
             yield from (Clause(path, matcher, "format", "the prompt asks for none", pattern=True) for path in found)
 
-    def _of_a_call(self, scenario: Scenario, index: int) -> Iterator[Clause]:
+    def _of_a_call(self, scenario: Scenario, index: int, refusal: Refusal | None) -> Iterator[Clause]:
         tool, seen = scenario.steps[index].tool, scenario.expected[index]
         own = tool == self.original.tool.name
         if seen.failure and not seen.refused:
@@ -93,33 +118,50 @@ class ContractBuilder:
                 piece for part in (template.fragments if template else ()) if (piece := part.strip()) in self._spec.text
             )
             yield Clause(tool, Matcher.ANY_MESSAGE, "hidden literal", _UNTOLD, options=quoted)
-            if not self._spec.mentions(Topic.RAISING):
+            named = [name for name in seen.exception if name in self._spec.class_names() and own][:1]
+            if own and not seen.crashed and not named and not self._spec.is_silent_on(Topic.REFUSALS):
+                yield Clause(tool, Matcher.RAISES, "docstring", "it speaks of refusing")
+            if named:
+                yield Clause(tool, Matcher.RAISES, "docstring", "it names the exception", options=tuple(named))
+            elif not self._spec.mentions(Topic.RAISING):
                 yield Clause(tool, Matcher.ANY_REFUSAL, "docstring", _UNTOLD)
         else:
             parts = list(result_parts(tool, seen.value, scenario.contract.fresh))
-            if USUAL_ERROR_FORMS.match(seen.value):
-                yield from self._error_result(tool, parts, seen, own)
-            else:
-                yield from self._wordings(parts, seen)
-            yield from self._sizes(parts, seen)
+            yield from self._error_result(parts, seen, refusal, own) if refusal else self._wordings(parts, seen)
 
-    def _error_result(self, tool: str, parts: list[Part], seen: Observation, own: bool) -> Iterator[Clause]:
-        value, inputs = decoded(seen.value), _inputs(seen)
-        if own and not self._describes_error_result(value):
+    def _error_result(self, parts: list[Part], seen: Observation, refusal: Refusal, own: bool) -> Iterator[Clause]:
+        value = decoded(seen.value)
+        if own and not self._describes_error_result(unwrapped(value), refusal):
             members = value.items() if isinstance(value, dict) else ()
-            figures = tuple(key for key, item in members if isinstance(item, int | float | list) and key != "error")
-            yield Clause(tool, Matcher.ANY_REFUSAL, "docstring", _UNTOLD, options=figures)
+            marks = {*refusal.messages, *dict(refusal.flags)}  # a mark that is a single word is a part of the form
+            figures = tuple(
+                key for key, item in members if key not in marks or not isinstance(item, str) or has_several_words(item)
+            )
+            yield Clause(parts[0][0], Matcher.ANY_REFUSAL, "docstring", _UNTOLD, options=figures)
         for path, _, text in parts:
-            is_message = isinstance(text, str) and " " in text.strip() and text not in inputs
-            if is_message and self.literals.shown_template(text) is None:
-                yield Clause(path, Matcher.ANY_MESSAGE, "hidden literal", _UNTOLD, values=frozenset([text]))
+            is_free = (
+                self._outcomes.is_message(text, seen) and has_several_words(text) and not self._spec.has_word(text)
+            )
+            if is_free and self.literals.shown_template(text) is None:
+                quoted = tuple(
+                    opening for opening in re.findall(r"^[^:：]{2,20}[:：]", text) if self._spec.quotes(opening[:-1])
+                )
+                yield Clause(
+                    path,
+                    Matcher.ANY_MESSAGE,
+                    "hidden literal",
+                    _UNTOLD,
+                    values=frozenset([text]),
+                    options=tuple(one[:-1] for one in quoted),
+                )
 
-    def _describes_error_result(self, value: object) -> bool:
+    def _describes_error_result(self, value: object, refusal: Refusal) -> bool:
         """Whether the prompt says in what form the tool reports an error. If not, any form will do."""
         if not isinstance(value, dict):
-            return self._spec.mentions(Topic.ERROR_AS_TEXT)
+            return self._spec.mentions(Topic.ERROR_AS_TEXT) or self._spec.quotes(re.split("[:：]", str(value))[0])
         named = (self._spec.has_word(key) or f'"{key}"' in self.original.prompt_text for key in value)
-        return self._spec.mentions(Topic.ERRORS) and all(named)
+        marks = (*refusal.messages, *dict(refusal.flags))
+        return any(map(self._spec.quotes, marks)) or (self._spec.mentions(Topic.ERRORS) and all(named))
 
     def _wordings(self, parts: list[Part], seen: Observation) -> Iterator[Clause]:
         inputs = _inputs(seen)
@@ -131,23 +173,12 @@ class ContractBuilder:
         for path, texts in worded.items():
             if texts:
                 yield Clause(path, Matcher.WORDED, "hidden literal", _UNTOLD, values=frozenset(texts))
-        for path, _, part in parts if not self._spec.mentions(Topic.ORDER) else ():
+        for path, _, part in parts if self._spec.is_silent_on(Topic.ORDER) else ():
             remarks = worded.get(f"{path}[]") if isinstance(part, list) and len(part) > 1 else None
-            if remarks and all(isinstance(item, str) and item in remarks for item in part):
+            if not remarks or not all(isinstance(item, str) and item in remarks for item in part):
+                continue
+            if len({self.literals.wording.read(item).templates for item in part}) == len(part):  # or else they are rows
                 yield Clause(path, Matcher.ANY_ORDER, "docstring", "it gives no order for these remarks")
-
-    def _sizes(self, parts: list[Part], seen: Observation) -> Iterator[Clause]:
-        """A tool may report the size of a file or of a freely worded text, which a candidate need not match."""
-        numbers = [(path, part) for path, key, part in parts if is_number(part) and _SIZE_NAME.search(key)]
-        sizes = {size for whole in seen.file_sizes for size in (whole, round(whole / 1024, 1), round(whole / 1024, 2))}
-        for _, text in leaves([seen.value, list(seen.files.values())]) if numbers else ():
-            if isinstance(text, str) and self.literals.is_worded(text, _inputs(seen)):
-                sizes |= {len(text), len(text) + 1, len(text.encode(errors="replace"))}
-                sizes |= {len(text.split()), len(text.splitlines())}
-        for path, number in numbers:
-            if number in sizes:
-                reason = "it is the size of something that is not compared byte for byte"
-                yield Clause(path, Matcher.ANY_OF_TYPE, "hidden literal", reason, values=frozenset([str(number)]))
 
     def _with_its_form(self, value: str, fresh: Fresh) -> Fresh:
         """Of an id, a file name or a time, only the form that the prompt describes is demanded."""
@@ -158,6 +189,15 @@ class ContractBuilder:
             elif mentions(Topic.TIME_IN_FIGURES):
                 forms.append(r"^\d{4}-\d\d-\d\d")
             return evolve(fresh, forms=tuple(forms))
+        if fresh.kind == "date-based name":  # the same on both sides, since they run on one day
+            if mentions(Topic.TIME_IN_FIGURES, Topic.YEAR):
+                return evolve(fresh, forms=(f"^{re.escape(value)}$",))
+            counters = [
+                number
+                for number in re.findall(r"(?<!\d)0*(\d{1,5})(?!\d)", re.sub(r"20\d\d(\W?\d\d){0,2}(?!\d)", "", value))
+                if " " not in value
+            ]
+            forms += (rf"(?<!\d)0*{number}(?!\d)" for number in counters)
         if (prefix := re.match(r"[A-Za-z]{2,}[-_]", value)) and prefix[0] in self._spec.text:
             forms.append(f"^{prefix[0]}")
         if suffix := re.search(r"\.[a-z]+\d?$", value):
@@ -166,7 +206,21 @@ class ContractBuilder:
             forms.append(_UUID)
         if re.fullmatch(r"[\da-f]{32}|[\da-f]{40}|[\da-f]{64}", value) and mentions(Topic.DIGEST):
             forms.append(f"^.{{{len(value)}}}$")
+        core = re.sub(r"\.[a-z]+\d?$", "", value[prefix.end() :] if prefix else value)
+        if fresh.kind == "id" and len(core) in self._spec.lengths():
+            alphabet = r"\d" if core.isdigit() and mentions(Topic.DIGITS) and not mentions(Topic.HEXADECIMAL) else r"\S"
+            forms.append(rf"(?<![^\W_]){alphabet}{{{len(core)}}}(\.[a-z]+\d?)?$")
         return evolve(fresh, forms=tuple(forms), always_new=mentions(Topic.NEW_IDS))
+
+
+def _error_forms(refusals: Iterable[Refusal], usual: Any) -> ErrorForms:
+    """A candidate may refuse in the original's form, or in a usual one that is not that of its ordinary results."""
+    refusals, ordinary = list(refusals), usual if isinstance(usual, dict) else {}
+    keys = {*USUAL_ERROR_FORMS.keys, *(key for one in refusals if not one.flags for key in one.messages)}
+    pairs = {*USUAL_ERROR_FORMS.pairs, *((key, re.escape(word)) for one in refusals for key, word in one.flags)}
+    return evolve(
+        USUAL_ERROR_FORMS, keys=tuple(sorted(key for key in keys if not ordinary.get(key))), pairs=tuple(sorted(pairs))
+    )
 
 
 def _inputs(seen: Observation) -> list[str]:

@@ -1,37 +1,31 @@
-"""Run the original on a tool's scenarios, several times, and write down what its candidates must do in them."""
+"""All that a tool's candidates must do: the chosen scenarios, and some more that vary what an input cannot."""
 
-import json
+import ast
 import re
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
 
-from attrs import evolve, frozen
+from attrs import asdict, evolve, frozen
 
-from mcpflow.differential.decode import read_content
-from mcpflow.differential.learn import Cause, Rerun, learn
-from mcpflow.differential.play import play
+from mcpflow.differential.contract import Matcher
 from mcpflow.differential.scenario import Observation, Scenario
-from mcpflow.differential.tokens import tokens
 from mcpflow.errors import DatasetError
-from mcpflow.inputs.spec import Topic
+from mcpflow.inputs.data import varied_data
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.contracts import ContractBuilder
-from mcpflow.oracle.original import Original
-from mcpflow.oracle.perturb import perturbed_sources
-from mcpflow.oracle.replay import DAY, noon_today
+from mcpflow.oracle.original import Original, data_files
+from mcpflow.oracle.recording import ANOTHER_DATE, Recorder, without_repeating
+from mcpflow.oracle.replay import DRAWS, FIXED_DAY, UNSET_CLOCK, noon_today
 from mcpflow.oracle.selection import SelectedScenarios
-from mcpflow.portable.links import Bindings
-from mcpflow.wire.server import Conditions, ServerStartError
+from mcpflow.oracle.weaknesses import weak_evidence
+from mcpflow.portable.values import fingerprint
+from mcpflow.wire.server import ServerStartError
 from mcpflow.wire.steps import Step
 
-_LATER = 3600 + 23 * 60 + 17.31
-_ANOTHER_DATE = 403 * DAY + 5 * 3600
-_CHANCE_RUNS = 4
-_TELLS_TIME = re.compile(r"\b(now|utcnow|today|time|time_ns|strftime|localtime|gmtime|ctime)\(")
-_UNSET_CLOCK = re.compile(r"'now'|CURRENT_(DATE|TIME)|st_[mc]time|get[mc]time")
-_DRAWS = re.compile(r"(import|from) (\w+, )*(random|secrets|faker)\b|\.random\b")
-_PYTHON_ERROR = re.compile(r"^Error \w+ tool \S+ ?")
+_FEW = 8
+_DRAWS = 60
+_SMALL_RESULT = 3000
 
 
 @frozen(kw_only=True)
@@ -39,6 +33,8 @@ class Expectations:
     scenarios: tuple[Scenario, ...]
     limit: str = ""
     """Why the inputs are fewer or blinder than usual."""
+    weak_evidence: tuple[str, ...] = ()
+    """Why a pass says less than usual."""
     obstacle: str = ""
     """Where no call of the original works: how a likely one ends."""
     day: float | None = None
@@ -51,114 +47,105 @@ class Expectations:
 
 
 def record_expectations(
-    baseline: Baseline, original: Original, replay: Scenario, selected: SelectedScenarios, builder: ContractBuilder
+    baseline: Baseline, builder: ContractBuilder, replay: Scenario, selected: SelectedScenarios
 ) -> Expectations:
+    original, recorder = builder.original, Recorder(baseline, builder.original, builder.literals)
+    tool = original.tool.name
     try:
         scenarios = [
-            _record(baseline, original, evolve(replay, steps=steps), selected.guided)
+            recorder.with_reruns(recorder.once(evolve(replay, steps=steps), guided=selected.guided))
             if baseline.may_repeat(step.tool for step in steps)
-            else _without_repeating(baseline, original, replay)
+            else without_repeating(baseline, original, replay)
             for steps in selected.scenarios
             if steps
         ]
+        if not baseline.config.sandbox.network and not replay.setup.needs_runner:
+            extras = [
+                *_in_other_circumstances(recorder, original, scenarios[0]),
+                *_many_draws(recorder, tool, scenarios[0]),
+            ]
+            scenarios += map(recorder.with_reruns, extras)
     except ServerStartError as problem:
         where = baseline.project.root
         raise DatasetError(f"{where}: the untouched server does not always start ({problem.reason}).") from None
-    dated = any(scenario.contract.dated for scenario in scenarios) or _UNSET_CLOCK.search(original.code)
+    completed = builder.all_completed([scenario for scenario in scenarios if scenario.steps])
+    clock = replay.setup.conditions.clock
+    dated = clock != FIXED_DAY and (any(one.contract.dated for one in scenarios) or UNSET_CLOCK.search(original.code))
     found = Expectations(
-        scenarios=tuple(map(builder.completed, scenarios)),
-        limit=selected.limit,
-        day=noon_today() if dated or replay.setup.conditions.clock is None else None,
+        scenarios=tuple(completed), limit=selected.limit, day=noon_today() if dated or not clock else None
     )
-    never_works = all(seen.failure for _, seen in found.calls_of(original.tool.name))
+    never_works = all(seen.failure for _, seen in found.calls_of(tool))
     if never_works and selected.likeliest and not replay.setup.needs_runner:
-        with play(baseline.server, evolve(replay, steps=selected.likeliest), effects=False) as run:
-            return evolve(found, obstacle=next(iter(run)).failure)
-    return found
+        return evolve(found, obstacle=recorder.run(evolve(replay, steps=selected.likeliest))[0].failure)
+    return evolve(found, weak_evidence=(*selected.unreached, *weak_evidence(tool, completed)))
 
 
-def _record(baseline: Baseline, original: Original, scenario: Scenario, guided: bool) -> Scenario:
-    # An input that is not judged is not sent either: a candidate that accepts it would be in another state afterwards.
-    scenario = evolve(scenario, steps=tuple(step for step in scenario.steps if not step.crashes_original))
-    steps, usual = scenario.steps, scenario.setup.conditions
-
-    def run(conditions: Conditions, changes: Mapping[str, bytes]) -> tuple[Observation, ...]:
-        setup = evolve(scenario.setup, conditions=conditions)
-        with play(baseline.server.changed(changes), evolve(scenario, setup=setup)) as played:
-            return tuple(played)
-
-    first = run(usual, {})
-    fair = [step for step, seen in zip(steps, first, strict=True) if not _is_unfit(original, step, seen, guided)]
-    if len(fair) < len(steps):
-        return _record(baseline, original, evolve(scenario, steps=tuple(fair)), guided)
-    reruns = []
-    for cause, conditions, changes in _other_conditions(original, usual, baseline.config.sandbox.network):
-        shift = (conditions.clock or 0) - (usual.clock or 0)
-        with suppress(ServerStartError):  # a server may refuse to start on another date
-            reruns.append(Rerun(cause, run(conditions, changes), shift))
-    contract = learn([step.tool for step in steps], first, reruns, usual.clock, original.project_text)
-    return evolve(scenario, expected=first, contract=contract)
-
-
-def _without_repeating(baseline: Baseline, original: Original, replay: Scenario) -> Scenario:
-    """The workflow's scenario from the two runs that every tool shares: the replay, held against the baseline."""
-    portable = Bindings(baseline.root).portable
-
-    def compared(files: Mapping[str, Any]) -> dict[str, Any]:
-        return {path: content for path, content in files.items() if not re.search(replay.ignored_files, path)}
-
-    first = [evolve(seen, files=compared(seen.files)) for seen in replay.expected]
-    other = [
-        seen if call.is_error else evolve(seen, value=portable(call.data))
-        for seen, call in zip(first, baseline.outcome.calls, strict=True)
+def _in_other_circumstances(recorder: Recorder, original: Original, main: Scenario) -> Iterator[Scenario]:
+    """The workflow and a few inputs with other data, on another day and with other answers, as far as each matters."""
+    tool, setup = original.tool.name, main.setup
+    own = [step for step in main.steps if step.tool == tool and step.origin != "workflow" and not step.raised]
+    steps = [*(step for step in main.steps if step.origin == "workflow"), *own[:: max(1, len(own) // _FEW)][:_FEW]]
+    while steps and steps[-1].tool != tool:
+        steps.pop()
+    usual = found = evolve(main, steps=tuple(evolve(step, origin="generated") for step in steps))
+    data = {path: content for path, content in data_files(original.project).items() if path not in setup.files}
+    options = [
+        [
+            (f"with {what} in {', '.join(files)}", evolve(setup, files={**setup.files, **files}))
+            for what, files in varied_data(data)
+        ]
     ]
-    # The baseline's files were seen only at its end, so they are compared there, and what varies is free in each call.
-    at_the_end = {path: content for seen in first for path, content in seen.files.items()}
-    in_the_baseline = portable(
-        {path: read_content(path, data) for path, data in compared(baseline.changed_files).items()}
-    )
-    ends = [Observation(files=files, real_time=first[-1].real_time) for files in (at_the_end, in_the_baseline)]
-    tools = [*(step.tool for step in replay.steps), ""]
-    learned = learn(tools, [*first, ends[0]], [Rerun("chance", [*other, ends[1]])], None, original.project_text)
-    clauses = tuple(evolve(one, calls=None) if len(first) in (one.calls or ()) else one for one in learned.clauses)
-    return evolve(replay, expected=tuple(first), contract=evolve(learned, clauses=clauses))
+    if main.contract.dated and setup.conditions.clock == FIXED_DAY:
+        later = evolve(setup.conditions, clock=FIXED_DAY + ANOTHER_DATE)
+        options.append([(f"on {time.strftime('%Y-%m-%d', time.gmtime(later.clock))}", evolve(setup, conditions=later))])
+    if "elicitation/create" in setup.answers.get(tool, {}):
+        declining = {**setup.answers, tool: {**setup.answers[tool], "elicitation/create": {"action": "decline"}}}
+        options.append([("when the user declines", evolve(setup, answers=declining))])
+    before = _own_results(recorder.run(usual), usual, tool) if steps and any(options) else None
+    for alternatives in options if before else ():
+        for note, other in alternatives:
+            with suppress(ServerStartError):
+                if _own_results(recorder.run(evolve(usual, setup=other)), usual, tool) != before:
+                    changed = {
+                        name: new for name, new in asdict(other, recurse=False).items() if new != getattr(setup, name)
+                    }
+                    found = evolve(found, setup=evolve(found.setup, **changed), note=f"{found.note} {note}".strip())
+                    break
+    if found.note:
+        with suppress(ServerStartError):
+            yield recorder.once(found)
 
 
-def _other_conditions(
-    original: Original, usual: Conditions, network: bool
-) -> Iterator[tuple[Cause, Conditions, dict[str, bytes]]]:
-    """Each run has a folder of its own, too."""
-    seed, clock = usual.random_seed or 0, usual.clock
-    later = evolve(usual, random_seed=seed + 1000, clock=clock and clock + _LATER)
-    yield "rerun", later, perturbed_sources(original.project)
-    if clock is not None and _TELLS_TIME.search(original.code):
-        yield "date", evolve(usual, clock=clock + _ANOTHER_DATE), {}
-    if _returns_a_set(original):
-        yield "rerun", evolve(usual, hash_seed=1), {}
-    if network or _DRAWS.search(original.code):
-        for number in range(2, 2 + (1 if network else _CHANCE_RUNS)):
-            yield "chance", evolve(usual, random_seed=seed + 1000 * number), {}
+def _own_results(run: Sequence[Observation], scenario: Scenario, tool: str) -> list[str]:
+    """Without what looks like a random id, which would differ in any case."""
+    own = (seen for step, seen in zip(scenario.steps, run, strict=True) if step.tool == tool)
+    return [
+        re.sub(r"(?i)(?=[\d-]*[a-f])[\da-f-]{6,}|\d\d:\d\d:[\d.]+", "", fingerprint([seen.value, seen.failure]))
+        for seen in own
+    ]
 
 
-def _returns_a_set(original: Original) -> bool:
-    """A set that a library turns into a list is out of reach of `perturb`, and needs another hash seed."""
-    return "uniqueItems" in json.dumps(original.tool.output_schema) or original.hands_on_a_set()
-
-
-def _is_unfit(original: Original, step: Step, seen: Observation, guided: bool) -> bool:
-    """Whether an added input hangs the original, ends its server, or crashes it by accident."""
-    if seen.failure and not seen.refused:
-        return step.origin != "workflow"
-    # The search has already told accidents from refusals, for the errors that it saw.
-    return not (guided and step.raised) and _is_accident(original, step, seen)
-
-
-def _is_accident(original: Original, step: Step, seen: Observation) -> bool:
-    """Seen from outside, an error is deliberate if its words are written in the project."""
-    if not seen.failure or step.origin != "generated":
-        return False
-    words = [word for word in tokens(_PYTHON_ERROR.sub("", seen.failure)) if word.isalpha()]
-    if not words:  # the server masks its errors, so the docstring has to decide
-        return not original.spec.mentions(Topic.BAD_INPUT)
-    written = " ".join(tokens(original.code))
-    return not any(" ".join(words[start : start + 3]) in written for start in range(len(words) - 2))
+def _many_draws(recorder: Recorder, tool: str, main: Scenario) -> Iterator[Scenario]:
+    """Where the tool's results are random, one call many times over, and another with other arguments."""
+    free = (one for one in main.contract.clauses if one.matcher is Matcher.ANY_OF_TYPE and one.path.startswith(tool))
+    calls = sorted({index for one in free for index in one.calls or () if main.steps[index].tool == tool})
+    calls = [
+        index
+        for index in calls
+        if not main.expected[index].failure and len(fingerprint(main.expected[index].value)) < _SMALL_RESULT
+    ]
+    if calls and DRAWS.search(recorder.original.code) and "sleep" not in ast.unparse(recorder.original.function):
+        first = main.steps[calls[0]]
+        others = [
+            main.steps[index]
+            for index in calls
+            if main.steps[index].arguments != first.arguments and not main.steps[index].unspecified
+        ]
+        unlike = sorted(
+            others, key=lambda step: -sum(first.arguments.get(name) != value for name, value in step.arguments.items())
+        )
+        repeats = [*[first] * _DRAWS, *unlike[:1] * (_DRAWS // 2)]
+        before = [step for step in main.steps[: calls[0]] if step.changes_state or step.gives]
+        yield recorder.once(
+            evolve(main, steps=(*before, *(evolve(step, origin="generated", gives=()) for step in repeats)))
+        )

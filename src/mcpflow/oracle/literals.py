@@ -3,10 +3,9 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from importlib.util import decode_source
 
-from mcpflow.differential.tokens import amount, tokens
+from mcpflow.differential.tokens import amount, has_several_words, tokens
 from mcpflow.differential.wording import SENTENCE_WORDS, TELLING, Template, Wording
 from mcpflow.inputs.spec import Topic
 from mcpflow.oracle.guest.search.mutants import called_name
@@ -15,7 +14,6 @@ from mcpflow.source.lexing import lex
 
 _HOLE = re.compile(r"\{[\w.\[\]]*(?:![rsa])?(?::[^{}\s]*)?\}|%(?:\(\w+\))?[-+0,]?\d*(?:\.\d+)?[sdfr]|\$\{?[a-z_]+\}?")
 _NOT_OUTPUT = re.compile(r"print|debug|info|warning|error|exception|execute\w*|str[fp]time|open|compile")
-_OBVIOUS_NUMBERS = (0, 1, 2, 10, 100, 1000, 24, 60, 3600)
 
 
 class Literals:
@@ -23,19 +21,19 @@ class Literals:
         self._original = original
         self._visible = " ".join(original.prompt_text.split())
         self._documentation = " ".join(original.spec.text.split())
-        found = dict.fromkeys(_fragments(original))
-        templates = (Template(fragments, self._is_shown(fragments), _phrases(fragments)) for fragments in found)
+        found = {fragments: holes for _, fragments, holes in written_texts(original)}
+        templates = (Template(parts, self._is_shown(parts), _phrases(parts), holes) for parts, holes in found.items())
         self.templates = tuple(template for template in templates if template.phrases)
         self.hidden = tuple(template for template in self.templates if not template.shown)
         self.wording = Wording(
             templates=self.hidden,
-            ordered_rows=original.spec.mentions(Topic.ORDER_OF_ROWS),
+            ordered_rows=not original.spec.is_silent_on(Topic.ORDER),
             number_words=not original.spec.mentions(Topic.DIGITS),
         )
 
     def is_worded(self, text: str, inputs: Iterable[str] = ()) -> bool:
         """Whether the words of a text are the hidden body's own, and not a label, an input or data."""
-        if not self.hidden or not re.search(r"\s", text.strip()):
+        if not self.hidden or not has_several_words(text):
             return False
         templates = self.wording.read(text).templates
         if not templates or any(text in given for given in inputs) or text in self._original.data:
@@ -46,7 +44,11 @@ class Literals:
 
     def shown_template(self, text: str) -> Template | None:
         """The sentence from the prompt that a text follows, if there is one."""
-        shown = (template for template in self.templates if template.shown and template.size >= 2)
+        shown = (
+            template
+            for template in self.templates
+            if template.shown and has_several_words("x".join(template.fragments))
+        )
         return next((template for template in shown if _contains_all(text, template.fragments)), None)
 
     def _is_shown(self, fragments: tuple[str, ...]) -> bool:
@@ -59,46 +61,20 @@ class Literals:
         pattern = r" ?(?:[{<\[][^{}<>]{1,40}[}>\]]|\S{1,40}?) ?".join(pieces)
         if len(tokens(" ".join(fragments))) >= SENTENCE_WORDS:
             return bool(re.search(pattern, self._visible))
+        if len(fragments) == 1 and has_several_words(texts[0]) and self._original.spec.has_word(texts[0]):
+            return fragments[0] == texts[0]
         if len(fragments) == 1:
             return bool(re.search(rf"""["'`](?:\\n| )*{pattern}(?:\\n| )*["'`]""", self._visible))
         quoted = re.search(rf"""["'`]{pattern}(?:\\n)?["'`]""", self._documentation)
         spelled_out = r" ?[{<][^{}<>]{1,40}[}>] ?".join(pieces)
         return bool(quoted or re.search(spelled_out, self._documentation))
 
-    def is_known(self, word: str) -> bool:
-        """Whether a key or a label occurs anywhere in the prompt."""
-        return bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", self._visible))
-
-    def is_secret(self, text: str) -> bool:
-        """Whether a key, a label or a name can only have come from the hidden body."""
-        parts = (part for template in self.hidden for part in template.fragments)
-        return any(len(part) > 1 and part in text and not self.is_known(part.strip(" _-./")) for part in parts)
-
-    def is_literal(self, text: str) -> bool:
-        """Whether a text is written out in the hidden body, and nowhere in the prompt."""
-        return any(template.fragments == (text,) for template in self.hidden) and not self.is_known(text)
-
-    @cached_property
-    def secret_numbers(self) -> tuple[float, ...]:
-        """The constants of the hidden body that the prompt does not give, even off by one or as a percentage."""
-        shown = {abs(value) for token in tokens(self._visible.replace("_", "")) if (value := amount(token))}
-        body = list(self._original.body())
-        means = {id(node) for whole in body if (part := _position(whole)) for node in ast.walk(part)}
-        written = (node.value for node in body if isinstance(node, ast.Constant) and id(node) not in means)
-        numbers = [value for value in written if isinstance(value, int | float) and value not in _OBVIOUS_NUMBERS]
-        return tuple(
-            number
-            for number in dict.fromkeys(numbers)
-            if shown.isdisjoint(
-                [number, number + 1, number - 1, round(number * 100, 6), round(abs(number - 1) * 100, 6)]
-            )
-        )
-
 
 def _is_prose(template: Template, text: str) -> bool:
     literal = template.fragments[0]
     if template.has_holes:  # a pattern such as "INV-{}" makes a name, wherever that then stands
-        return bool(re.search(r"\s|<\w", "x".join(template.fragments))) and _fits(template, text)
+        words = "x".join(template.fragments)
+        return bool(re.search(r"\s|<\w", words) or has_several_words(words)) and _fits(template, text)
     if text.strip().casefold() == literal.strip().casefold():
         # "Order placed" is written as a sentence is, unlike the labels "in stock" and "Senior Engineer".
         return template.is_sentence or (text[0].isupper() and any(word.islower() for word in text.split()))
@@ -120,21 +96,15 @@ def _contains_all(text: str, fragments: Sequence[str]) -> bool:
     return True
 
 
-def _position(node: ast.AST) -> ast.AST | None:
-    """An index or the width of a shift, which follows from the layout of the data."""
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.LShift | ast.RShift):
-        return node.right
-    return node.slice if isinstance(node, ast.Subscript) else None
-
-
 def _phrases(fragments: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
     found = (tuple(tokens(fragment)) for fragment in fragments)
     return tuple(phrase for phrase in found if any(amount(token) is None for token in phrase))
 
 
-def _fragments(original: Original) -> Iterator[tuple[str, ...]]:
+def written_texts(original: Original) -> Iterator[tuple[ast.AST | None, tuple[str, ...], tuple[str, ...]]]:
+    """Each string of the hidden body that may be output: its node, its fragments, and the source of its holes."""
     if not original.parsed:
-        yield from _lexed_fragments(original)
+        yield from ((None, fragments, ()) for fragments in _lexed_fragments(original))
         return
     passed_over: set[int] = set()
     for node in original.body():
@@ -146,9 +116,11 @@ def _fragments(original: Original) -> Iterator[tuple[str, ...]]:
             passed_over.update(map(id, ast.walk(node.format_spec)))
         elif isinstance(node, ast.JoinedStr):
             passed_over.update(id(part) for part in node.values if isinstance(part, ast.Constant))
-            yield tuple("".join(str(p.value) if isinstance(p, ast.Constant) else "\0" for p in node.values).split("\0"))
+            text = "".join(str(part.value) if isinstance(part, ast.Constant) else "\0" for part in node.values)
+            holes = tuple(ast.unparse(part).strip("{}") for part in node.values if isinstance(part, ast.FormattedValue))
+            yield node, tuple(text.split("\0")), holes
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            yield tuple(_HOLE.split(node.value))
+            yield node, tuple(_HOLE.split(node.value)), ()
 
 
 def _lexed_fragments(original: Original) -> Iterator[tuple[str, ...]]:

@@ -2,11 +2,14 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from importlib.util import decode_source
+from typing import Any
 
 from mcpflow.datasets.records import CASES, RUNNER, WORKFLOW, Project, Tool
+from mcpflow.differential.decode import read_content
 from mcpflow.inputs.spec import Spec
 from mcpflow.oracle.guest.search.mutants import called_name, find_function
 from mcpflow.source.code import PARSING, Function, parse
@@ -44,10 +47,11 @@ def data_files(project: Project) -> dict[str, bytes]:
 
 
 class Original:
-    def __init__(self, project: Project, tool: Tool, tools: Sequence[Tool]) -> None:
+    def __init__(self, project: Project, tool: Tool, tools: Sequence[Tool], complete: bool = False) -> None:
         """`tools` are all those whose bodies a prompt hides."""
         self.project = project
         self._tools = tools
+        self._complete = complete
         self.tool = tool
         self.source = project.read(tool.source.path) or b""
         tree = syntax_tree(self.source)
@@ -72,11 +76,18 @@ class Original:
             metadata(self.project, self.tool),
             *(str(schema.get("description", "")) for schema in parameters if isinstance(schema, dict)),
         ]
-        return Spec("\n".join(dict.fromkeys(filter(None, texts))))
+        docstring = " ".join(texts[0].split())
+        others = (text for text in texts[1:] if " ".join(text.split()) not in docstring)
+        return Spec("\n".join(dict.fromkeys(filter(None, [texts[0], *others]))), self._complete)
 
     @cached_property
     def data(self) -> str:
         return "\n".join(data.decode(errors="replace") for data in data_files(self.project).values())
+
+    @cached_property
+    def tables(self) -> list[Any]:
+        """The values in the data files and in the literal tables of the code."""
+        return [*_data(self.project), *_tables(server_sources(self.project).values())]
 
     @cached_property
     def code(self) -> str:
@@ -110,3 +121,33 @@ class Original:
 
 def _makes_a_set(node: ast.AST | None) -> bool:
     return isinstance(node, ast.Set | ast.SetComp) or (isinstance(node, ast.Call) and called_name(node) == "set")
+
+
+def _data(project: Project) -> Iterator[Any]:
+    for path, data in data_files(project).items():
+        content = read_content(path, data)
+        if path.endswith((".csv", ".tsv")) and isinstance(content, list) and content:
+            names = list(content[0].values())
+            yield [dict(zip(names, row.values(), strict=False)) for row in content[1:]]
+        elif not isinstance(content, str):
+            yield content
+
+
+def _tables(sources: Iterable[bytes]) -> Iterator[Any]:
+    """The literal dicts, lists and sets of the project's code."""
+    waiting: list[ast.AST] = [tree for source in sources if (tree := syntax_tree(source))]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.Dict | ast.List | ast.Set | ast.Tuple):
+            with suppress(ValueError, TypeError, RecursionError):
+                yield _as_json(ast.literal_eval(node))
+                continue
+        waiting.extend(ast.iter_child_nodes(node))
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set):
+        return [_as_json(item) for item in (sorted(value, key=repr) if isinstance(value, set) else value)]
+    return value if isinstance(value, str | int | float) else None

@@ -23,6 +23,8 @@ class Overrides:
     exact: tuple[str, ...] = ()
     unordered: tuple[str, ...] = ()
     tolerance: float = DEFAULT_TOLERANCE
+    complete: bool = False
+    """The docstrings settle every input."""
 
     def clauses(self) -> Iterator[Clause]:
         declared = {Matcher.IGNORED: self.ignore, Matcher.EXACT: self.exact, Matcher.ANY_ORDER: self.unordered}
@@ -48,7 +50,11 @@ def read_overrides(project: Project, names: list[str]) -> Overrides:
             raise DatasetError(f"{where} has the unknown key {key!r}. {did_you_mean(key, known)}")
         if key == "include":  # read with the project's files
             continue
-        if key != "tolerance":
+        if key == "complete":
+            if not isinstance(value, bool):
+                raise DatasetError(f"{where} complete must be true or false, with no quotes, not {value!r}.")
+            values[key] = value
+        elif key != "tolerance":
             values[key] = _paths(value, f"{where} {key}", names)
         elif type(value) in (int, float) and math.isfinite(value) and 0 <= value < 1:
             values[key] = float(value)

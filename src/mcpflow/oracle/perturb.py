@@ -6,12 +6,17 @@ of every candidate.
 """
 
 import ast
+import copy
 import re
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from mcpflow.datasets.records import Project
+from mcpflow.differential.relations import PADDING
+from mcpflow.differential.wording import Template, is_label
 from mcpflow.oracle.guest.search.mutants import called_name
-from mcpflow.oracle.original import server_sources, syntax_tree
+from mcpflow.oracle.literals import written_texts
+from mcpflow.oracle.original import Original, server_sources, syntax_tree
 
 _CLOCKS = re.compile(r"(time|perf_counter|monotonic|process_time)(_ns)?|now|utcnow")
 _LISTINGS = ("listdir", "iterdir", "glob", "rglob", "iglob")
@@ -67,3 +72,24 @@ class _Perturber(ast.NodeTransformer):
         if name == "hash" and isinstance(node.func, ast.Name):
             return _through(_OTHER_HASH, node)
         return _through(_REVERSED, node) if name in _LISTINGS else node
+
+
+def with_other_constants(original: Original, changes: Mapping[int, object]) -> dict[str, bytes]:
+    """The tool's file, with a new value for each constant of `original.module` that `changes` names by its `id`."""
+    module = copy.deepcopy(original.module)
+    for node, twin in zip(ast.walk(original.module), ast.walk(module), strict=True):
+        if id(node) in changes:
+            vars(twin)["value"] = changes[id(node)]
+    return {original.tool.source.path: ast.unparse(module).encode("utf-8", "backslashreplace")}
+
+
+def padded_source(original: Original, templates: Collection[Template]) -> dict[str, bytes]:
+    """The tool's file with these sentences made longer, which shows what else depends on their words."""
+    sentences, changes = {template.fragments for template in templates if not is_label(template)}, {}
+    for node, fragments, _ in written_texts(original):
+        parts = node.values if isinstance(node, ast.JoinedStr) else [node]
+        for part in (part for part in parts if isinstance(part, ast.Constant) and fragments in sentences):
+            if word := re.search(r"(?<![{%\w<&/])[^\W\d_]{2,}", text := str(part.value)):
+                changes[id(part)] = text[: word.end()] + PADDING + text[word.end() :]
+                break
+    return with_other_constants(original, changes) if changes else {}

@@ -8,24 +8,28 @@ from typing import Any, TypeVar
 from attrs import evolve
 
 from mcpflow.cases.records import Case, CaseResult
-from mcpflow.differential.compare import CallComparison
 from mcpflow.differential.scenario import Scenario
 from mcpflow.execution.records import Outcome
 from mcpflow.memo import Memo
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.cache import cached
-from mcpflow.oracle.checking import Check, check_server
+from mcpflow.oracle.checking import Examiner
 from mcpflow.oracle.contracts import ContractBuilder
 from mcpflow.oracle.dataset_cases import CheckedCases, check_cases, dataset_cases, run_cases
+from mcpflow.oracle.examples import Example, write_examples
 from mcpflow.oracle.expectations import Expectations, record_expectations
+from mcpflow.oracle.fairness import Fairness
+from mcpflow.oracle.files import ignored_files
 from mcpflow.oracle.original import Original
 from mcpflow.oracle.overrides import Overrides, read_overrides
+from mcpflow.oracle.proposals import proposed_scenario
 from mcpflow.oracle.replay import find_replay
+from mcpflow.oracle.rerecording import Rerecorder
 from mcpflow.oracle.selection import select_scenarios
-from mcpflow.oracle.weaknesses import is_underspecified
+from mcpflow.oracle.told import Told
 from mcpflow.servers.sandboxed import ProjectServer
 from mcpflow.servers.session import CallResult, ToolSession, open_session
-from mcpflow.wire.server import Connection, Server
+from mcpflow.wire.server import Connection
 
 logger = logging.getLogger("mcpflow")
 
@@ -90,16 +94,48 @@ class Reference:
         """A tool's scenarios, each with its contract. Unless the disk cache has them, this takes seconds."""
         return self._memo.get(("expectations", tool), lambda: cached(self._baseline, tool, lambda: self._record(tool)))
 
-    def check(self, tool: str, server: Server) -> Check:
-        """Play a tool's scenarios on a server, up to the first call that differs. Raises ServerStartError."""
-        return check_server(server, tool, self.expectations(tool))
+    def examiner(self, tool: str, code: str, prompt: str | None = None) -> Examiner:
+        """Holds a candidate with this code to the original. Only the mark `unsettled` depends on its prompt."""
+        builder, expectations = self.builder(tool), self.expectations(tool)
+        recorder = (
+            self._memo.get(("recorder", tool), lambda: Rerecorder(self._baseline, builder, expectations))
+            if self.offline
+            else None
+        )
+        told = (
+            self._memo.get(("told", tool), lambda: Told(builder.original))
+            if prompt is None
+            else Told(builder.original, prompt)
+        )
+        examples = self._examples(tool) if prompt else ()
+        taught = {one for example, text in examples if text in told.text for one in example.shows}
 
-    def is_underspecified(self, tool: str, failure: CallComparison, code: str) -> bool:
-        return is_underspecified(failure, code, self.original(tool), self.builder(tool).literals)
+        return Examiner(
+            tool=tool,
+            expectations=expectations,
+            fairness=Fairness(builder, recorder.recorder if recorder else None, told, taught, code),
+            rerecorder=recorder,
+            proposals=lambda: proposed_scenario(builder.original, expectations, code),
+        )
+
+    def examples(self, tool: str) -> str:
+        """Calls of the original that show what only its hidden body knows, for a prompt. Empty where nothing is."""
+        return "\n".join(text for _, text in self._examples(tool))
+
+    def _examples(self, tool: str) -> list[tuple[Example, str]]:
+        def write() -> list[tuple[Example, str]]:
+            mask = self._baseline.runtime.redactor.value
+            return (
+                [] if self.overrides().complete else write_examples(self.builder(tool), self.expectations(tool), mask)
+            )
+
+        return self._memo.get(("examples", tool), write)
 
     def original(self, tool: str) -> Original:
         project, tools = self._baseline.project, self._baseline.tools
-        return self._memo.get(("original", tool), lambda: Original(project, tools[tool], list(tools.values())))
+        return self._memo.get(
+            ("original", tool), lambda: Original(project, tools[tool], list(tools.values()), self.overrides().complete)
+        )
 
     def builder(self, tool: str) -> ContractBuilder:
         return self._memo.get(("builder", tool), lambda: ContractBuilder(self.original(tool), self.overrides()))
@@ -107,6 +143,6 @@ class Reference:
     def _record(self, tool: str) -> Expectations:
         logger.info("%s: choosing inputs for %s", self._baseline.project.workflow_id, tool)
         original, builder = self.original(tool), self.builder(tool)
-        replay = evolve(self.replay, ignored_files=builder.ignored_files())
+        replay = evolve(self.replay, ignored_files=ignored_files(original, self.overrides()))
         selected = select_scenarios(self._baseline, original, replay, self.cases(), self.checked_cases(tool))
-        return record_expectations(self._baseline, original, replay, selected, builder)
+        return record_expectations(self._baseline, builder, replay, selected)

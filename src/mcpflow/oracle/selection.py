@@ -1,7 +1,8 @@
 """Decide which calls a tool's candidates are tried with."""
 
+import ast
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ logger = logging.getLogger("mcpflow")
 UNGUIDED_INPUTS = 50
 _SEARCH = Path(__file__).parent / "guest/search/start.py"
 _SEARCH_SECONDS = 240.0
+_LEAST_GROWTH, _MOST_GROWTH = 8, 21
+"""How many calls of other tools may add to the state, so that it grows past a small limit."""
 
 
 @frozen(kw_only=True)
@@ -35,6 +38,8 @@ class SelectedScenarios:
     """The original was watched from inside, so none of the generated inputs makes it crash by accident."""
     likeliest: tuple[Step, ...] = ()
     """One generated call, to show what the original does where no scenario has a call that works."""
+    unreached: tuple[str, ...] = ()
+    """In words, the main parts of the original that no input reaches."""
     limit: str = ""
     """Why the inputs are fewer or blinder than usual."""
 
@@ -58,7 +63,7 @@ def select_scenarios(
     elif sandbox.network:
         limit = "the network is open, so inputs are chosen without trying hundreds on the original"
     elif found := _search(baseline, original, replay, pool, inputs.for_other_tools(schemas), batches):
-        return SelectedScenarios(scenarios=found, guided=True, likeliest=tuple(pool[:1]))
+        return evolve(found, likeliest=tuple(pool[:1]))
     else:
         limit = "it cannot be called outside a real session, so inputs are chosen without watching it"
     plain = [evolve(step, gives=()) for step in pool if not step.unspecified]
@@ -89,8 +94,8 @@ def _search(
     pool: list[Step],
     others: list[Step],
     batches: Sequence[Sequence[Step]],
-) -> tuple[tuple[Step, ...], ...]:
-    """The scenarios that `guest/search` finds; none if the project does not run in that way."""
+) -> SelectedScenarios | None:
+    """The scenarios that `guest/search` finds; None if the project does not run in that way."""
     source, spec, conditions = original.tool.source, original.spec, replay.setup.conditions
     payload: dict[str, Any] = {
         "tool": original.tool.name,
@@ -101,6 +106,17 @@ def _search(
             "failures": spec.mentions(Topic.FAILURES),
             "rounding_ties": spec.mentions(Topic.ROUNDING_TIES),
             "class_names": spec.class_names(),
+            "order": spec.settles(Topic.ORDER),
+            "growth": max(
+                [
+                    _LEAST_GROWTH,
+                    *(
+                        number + 2
+                        for number in clues_of(original).constants
+                        if type(number) is int and number < _MOST_GROWTH
+                    ),
+                ]
+            ),
         },
         "seed": baseline.config.seed,
         "clock": conditions.clock or noon_today(),
@@ -116,7 +132,27 @@ def _search(
     if not outcome.records:
         reason = baseline.runtime.redactor.text(outcome.stopped or outcome.stderr[-2000:])
         logger.debug("%s: the search for inputs gave nothing. %s", original.tool.name, reason)
-        return ()
-    return tuple(
-        tuple(Step(**{**step, "gives": tuple(step.get("gives", ()))}) for step in steps) for steps in outcome.records[0]
+        return None
+    found = outcome.records[0]
+    scenarios = tuple(
+        tuple(Step(**{**step, "gives": tuple(step.get("gives", ()))}) for step in steps) for steps in found["scenarios"]
     )
+    return SelectedScenarios(
+        scenarios=scenarios, guided=True, unreached=tuple(_unreached(original, set(found["lines"])))
+    )
+
+
+def _unreached(original: Original, lines: set[int]) -> Iterator[str]:
+    """A main branch holds a third of the function's statements, or its last one, and does not just raise."""
+    statements = [node for node in original.body() if isinstance(node, ast.stmt)]
+    last = original.function.body[-1]
+    while isinstance(last, ast.Try | ast.With | ast.AsyncWith):
+        last = last.body[-1]
+    blocks = [block for node in statements if isinstance(node, ast.If) for block in (node.body, node.orelse) if block]
+    large = (
+        block[0]
+        for block in blocks
+        if 3 * sum(isinstance(node, ast.stmt) for one in block for node in ast.walk(one)) >= max(len(statements), 6)
+    )
+    if missed := sorted({node.lineno for node in (last, *large) if not isinstance(node, ast.Raise)} - lines):
+        yield f"no input reaches line {missed[0]} of {original.tool.source.path}, in a main branch"

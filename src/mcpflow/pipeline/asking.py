@@ -11,8 +11,9 @@ from mcpflow.errors import ProviderError
 from mcpflow.generation.client import ModelClient
 from mcpflow.generation.prompting import Prompt
 from mcpflow.pipeline.catalog import Dataset
+from mcpflow.pipeline.judge import internal_error_message
 from mcpflow.pipeline.pending import PendingWorkflow
-from mcpflow.pipeline.solver import JudgeReply, Solver
+from mcpflow.pipeline.solver import Judging, Solver
 from mcpflow.pipeline.survey import Survey
 from mcpflow.providers.protocol import Message
 from mcpflow.redaction import Redactor
@@ -27,7 +28,6 @@ class AskedModel(Solver):
         self._prompt = prompt
         self._config = config
         self._task = task
-        self._openings: dict[tuple[Project, str], tuple[Message, ...]] = {}
         self.redactor = client.redactor.for_code()
 
     def settings_sent(self) -> dict[str, Any]:
@@ -43,11 +43,18 @@ class AskedModel(Solver):
             ]
             # Now, so that a fault in the template shows before any request is paid for.
             for name in workflows[-1].tools:
-                self._openings[project, name] = opening(self._task, self._prompt, project, survey, name, self.redactor)
+                opening(self._task, self._prompt, project, survey, name, self.redactor)
         return workflows
 
-    async def produce(self, pending: PendingWorkflow, tool: str, judge: JudgeReply) -> ToolResult:
-        cache_as = messages = self._openings[pending.project, tool]
+    async def produce(self, pending: PendingWorkflow, tool: str, judge: Judging) -> ToolResult:
+        try:
+            examples = await judge.examples() if self._prompt.shows_examples else ""
+        except Exception as problem:
+            return ToolResult(name=tool, error=internal_error_message(problem))
+        cache_as = messages = opening(
+            self._task, self._prompt, pending.project, pending.survey, tool, self.redactor, examples
+        )
+        asked = as_text(messages)
         earlier: list[Attempt] = []
         usage = Usage()
         while True:
@@ -61,7 +68,7 @@ class AskedModel(Solver):
                 result = ToolResult(name=tool, error=str(problem))
                 break
             usage += answer.usage
-            result = await judge(answer.reply.text, answer.reply.truncated)
+            result = await judge.verdict(answer.reply.text, answer.reply.truncated, asked)
             if answer.unfair and result.status is Status.FAILED:
                 result = ToolResult(name=tool, error=answer.unfair)
             elif answer.unfair:  # what works, works, whatever the model was denied
@@ -86,10 +93,12 @@ class AskedModel(Solver):
 
 
 def opening(
-    task: Task, prompt: Prompt, project: Project, survey: Survey, tool: str, keys: Redactor
+    task: Task, prompt: Prompt, project: Project, survey: Survey, tool: str, keys: Redactor, examples: str = ""
 ) -> tuple[Message, ...]:
     """The first request for a tool. Neither a granted value nor one of the model's own `keys` is in it."""
-    return task.messages(prompt, project, survey.problems[tool], lambda text: keys.text(survey.for_a_model(text)))
+    return task.messages(
+        prompt, project, survey.problems[tool], examples, lambda text: keys.text(survey.for_a_model(text))
+    )
 
 
 def as_text(messages: Sequence[Message]) -> str:

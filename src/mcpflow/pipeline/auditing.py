@@ -15,7 +15,7 @@ from mcpflow.oracle.audit import Audit, ToolAudit, WorkflowAudit, audit_tool
 from mcpflow.pipeline.judge import Judge
 
 
-def audit(dataset: Path, config: Config | None = None) -> Audit:
+def audit(dataset: Path, config: Config | None = None, *, quick: bool = False) -> Audit:
     """Raises DatasetError if the path holds no project. A project that does not work is listed under `errors`."""
     config = config or Config()
     config = evolve(config, stages=None, e2e_config=evolve(config.e2e_config, validation_level="runtime"))
@@ -26,18 +26,24 @@ def audit(dataset: Path, config: Config | None = None) -> Audit:
         for folder in folders:
             for root in folder.projects:
                 try:
-                    workflows.append(_audit_project(judge, pool, load_project(root, folder.name)))
+                    workflows.append(_audit_project(judge, pool, load_project(root, folder.name), quick))
                 except (DatasetError, ExecutionError) as problem:
                     errors.append(str(problem))
     return Audit(workflows=tuple(workflows), errors=tuple(errors))
 
 
-def _audit_project(judge: Judge, pool: ThreadPoolExecutor, project: Project) -> WorkflowAudit:
+def _audit_project(judge: Judge, pool: ThreadPoolExecutor, project: Project, quick: bool) -> WorkflowAudit:
     judge.admit(project)
     baseline = judge.baseline(project)
 
     def one(tool: Tool) -> ToolAudit:
-        return audit_tool(baseline, judge.reference(project), tool, partial(judge.judge_tool, project, tool.name))
+        return audit_tool(
+            baseline,
+            judge.reference(project),
+            tool,
+            partial(judge.judge_without_blame, project, tool.name),
+            quick=quick,
+        )
 
     tools = tuple(pool.map(one, baseline.tools.values()))
     return WorkflowAudit(

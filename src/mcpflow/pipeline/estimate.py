@@ -1,5 +1,6 @@
 """A dry run: the prompts that a run would send, and about what they would cost."""
 
+import asyncio
 from collections.abc import Sequence
 from functools import reduce
 from operator import or_
@@ -13,6 +14,7 @@ from mcpflow.generation.cost import estimate_tokens, price
 from mcpflow.pipeline.asking import as_text, opening
 from mcpflow.pipeline.catalog import Dataset
 from mcpflow.pipeline.experiment import survey_all
+from mcpflow.pipeline.judge import Judge
 from mcpflow.pipeline.lookup import check_tool_patterns
 from mcpflow.pipeline.pending import PendingWorkflow
 from mcpflow.pipeline.plan import Plan
@@ -67,9 +69,13 @@ async def estimate(config: Config, plan: Plan, pool: Pool, datasets: Sequence[Da
     keys = reduce(or_, (client.redactor.for_code() for client in clients.values() if client), Redactor())
     planned, requests = [], []
     for project, survey in surveys.items():
-        for name in PendingWorkflow.blank(project, survey, 0, config).tools:
+        names = PendingWorkflow.blank(project, survey, 0, config).tools
+        wanted = names if any(prompt.shows_examples for prompt in prompts) else ()
+        examples = {name: pool.submit(Judge.examples, project, name) for name in wanted}
+        for name in names:
             for prompt in prompts:
-                messages = opening(plan.task, prompt, project, survey, name, keys)
+                shown = await asyncio.wrap_future(examples[name]) if prompt.shows_examples else ""
+                messages = opening(plan.task, prompt, project, survey, name, keys, shown)
                 requests.append((messages, plan.task.solution(project, survey.problems[name])))
                 planned.append(
                     PlannedPrompt(

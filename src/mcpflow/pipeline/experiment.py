@@ -5,7 +5,7 @@ import logging
 from collections.abc import Coroutine, Iterable, Sequence
 from typing import Any
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from mcpflow.config import Config
 from mcpflow.datasets.records import Project
@@ -27,6 +27,23 @@ logger = logging.getLogger("mcpflow")
 
 # Enough to keep the model and the cores busy, few enough that their environments' workers stay warm.
 _DATASETS_AT_ONCE = 4
+
+
+@frozen
+class _PooledJudge:
+    pool: Pool
+    project: Project
+    name: str
+
+    async def examples(self) -> str:
+        return await asyncio.wrap_future(self.pool.submit(Judge.examples, self.project, self.name))
+
+    async def verdict(self, reply: str, truncated: bool, prompt: str | None = None) -> ToolResult:
+        try:
+            verdict = self.pool.submit(Judge.judge_tool, self.project, self.name, reply, truncated, prompt)
+            return await asyncio.wrap_future(verdict)
+        except Exception as problem:
+            return ToolResult(name=self.name, reply=reply, truncated=truncated, error=internal_error_message(problem))
 
 
 class Experiment:
@@ -121,13 +138,7 @@ class Experiment:
         self._plugins.notify("mcpflow_workflow_finished", dataset=pending.project.dataset, result=result)
 
     async def _tool(self, solver: Solver, pending: PendingWorkflow, name: str) -> None:
-        async def judge(reply: str, truncated: bool) -> ToolResult:
-            try:
-                verdict = self._pool.submit(Judge.judge_tool, pending.project, name, reply, truncated)
-                return await asyncio.wrap_future(verdict)
-            except Exception as problem:
-                return ToolResult(name=name, reply=reply, truncated=truncated, error=internal_error_message(problem))
-
+        judge = _PooledJudge(self._pool, pending.project, name)
         if solver.stopped:
             return
         result = solver.redactor.value(await solver.produce(pending, name, judge))

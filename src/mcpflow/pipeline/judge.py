@@ -60,6 +60,7 @@ class Judge:
         self._plan = plan or plan_stages(config, Plugins())
         self._executor = Executor(config)
         self._projects = Memo()
+        self._originals = Memo()
 
     def __enter__(self) -> Self:
         return self
@@ -98,8 +99,37 @@ class Judge:
             redactor=runtime.redactor,
         )
 
-    def judge_tool(self, project: Project, name: str, reply: str, truncated: bool = False) -> ToolResult:
+    def examples(self, project: Project, name: str) -> str:
+        """For a problem's prompt."""
+        return "\n".join(
+            self.reference(project).examples(tool.name) for tool in self._prepared(project).problems[name].tools
+        )
+
+    def judge_tool(
+        self, project: Project, name: str, reply: str, truncated: bool = False, prompt: str | None = None
+    ) -> ToolResult:
+        """`prompt` is what the solver was first asked. It decides only which failures are marked underspecified."""
         self.admit(project, [reply])
+        result = self._judge(project, name, reply, truncated, prompt)
+        checked = {stage.name for stage in self._plan.stages if getattr(stage.stage, "original_must_pass", False)}
+        blamed = [stage for stage, one in result.stages.items() if one.status is Status.FAILED and stage in checked]
+        if not blamed:
+            return result
+        own = self._originals.get(
+            (project.root, project.digest, name), lambda: self.judge_without_blame(project, name, result.original)
+        )
+        for stage in blamed:
+            if (verdict := own.stages.get(stage)) and verdict.status is not Status.PASSED:
+                cause = next(one.message for one in own.stages.values() if one.status is not Status.PASSED)
+                message = f"no verdict: the original does not pass this as its own candidate ({cause})"
+                result = evolve(result, stages={**result.stages, stage: StageResult(Status.ERROR, message)})
+        return result
+
+    def judge_without_blame(self, project: Project, name: str, code: str) -> ToolResult:
+        """For code that is not a solver's, such as the original's own or a mutant of it."""
+        return self._judge(project, name, code, False, None)
+
+    def _judge(self, project: Project, name: str, reply: str, truncated: bool, prompt: str | None) -> ToolResult:
         prepared, task = self._prepared(project), self._plan.task
         problem, runtime = prepared.problems[name], prepared.baseline.runtime
         mask, reply = runtime.placeholders.hide, runtime.placeholders.restore(reply)
@@ -113,6 +143,7 @@ class Judge:
             reply=reply,
             code=code,
             truncated=truncated,
+            prompt=prompt,
             compile_error=lambda: compile_error(runtime, task.standalone(problem, code)),
         )
         stages = self._run_stages(prepared, "tool", candidate, ())

@@ -16,6 +16,9 @@ from mcpflow.providers.address import Address
 from mcpflow.redaction import Redactor
 from mcpflow.results.records import Provenance
 
+RULES_VERSION = 2
+"""Raise it with any change that can move a verdict, and give the reason in the changelog."""
+
 
 def describe_run(config: Config, plugins: Plugins) -> Provenance:
     installed = {f"plugin {name}": origin for name, origin in plugins.origins.items() if name in plugins.installed}
@@ -31,6 +34,7 @@ def describe_run(config: Config, plugins: Plugins) -> Provenance:
             **installed,
         },
         seed=config.seed,
+        rules_version=RULES_VERSION,
         config=attrs.asdict(config, filter=_is_public, value_serializer=_plain),
     )
 

@@ -14,7 +14,7 @@ from mcpflow.generation.replies import SavedReply, read_replies
 from mcpflow.pipeline.catalog import Dataset, is_named
 from mcpflow.pipeline.pending import PendingWorkflow, chosen_tools
 from mcpflow.pipeline.recorded import RECORDED_REPLIES, is_the_example, recorded_replies
-from mcpflow.pipeline.solver import JudgeReply, Solver
+from mcpflow.pipeline.solver import Judging, Solver
 from mcpflow.pipeline.survey import Survey
 from mcpflow.results.records import ToolResult
 from mcpflow.textfiles import did_you_mean
@@ -74,9 +74,9 @@ class SavedReplies(Solver):
         ]
         return workflows
 
-    async def produce(self, pending: PendingWorkflow, tool: str, judge: JudgeReply) -> ToolResult:
+    async def produce(self, pending: PendingWorkflow, tool: str, judge: Judging) -> ToolResult:
         saved = self._assigned[pending.project, tool, pending.sample]
-        return evolve(await judge(saved.reply, saved.extra.get("truncated") is True), extra=saved.extra)
+        return evolve(await judge.verdict(saved.reply, saved.extra.get("truncated") is True), extra=saved.extra)
 
     def _home(self, reply: SavedReply, dataset: Dataset, surveys: dict[Project, Survey]) -> Project | None:
         """The one project that a reply is for. Where there is none, the reason is recorded."""

@@ -1,8 +1,8 @@
 """Who is being judged: one model with one prompt, or a file of saved replies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 from mcpflow.datasets.records import Project
 from mcpflow.pipeline.catalog import Dataset
@@ -11,8 +11,14 @@ from mcpflow.pipeline.survey import Survey
 from mcpflow.redaction import Redactor
 from mcpflow.results.records import ToolResult
 
-JudgeReply = Callable[[str, bool], Awaitable[ToolResult]]
-"""Judges a reply, given whether it was truncated."""
+
+class Judging(Protocol):
+    """The judge of one problem, wherever it runs."""
+
+    async def examples(self) -> str:
+        """For the prompt. Raises an MCPFlowError where the original cannot be run."""
+
+    async def verdict(self, reply: str, truncated: bool, prompt: str | None = None) -> ToolResult: ...
 
 
 class Solver(ABC):
@@ -47,5 +53,5 @@ class Solver(ABC):
         """The work to do on the projects of a dataset whose baselines ran."""
 
     @abstractmethod
-    async def produce(self, pending: PendingWorkflow, tool: str, judge: JudgeReply) -> ToolResult:
+    async def produce(self, pending: PendingWorkflow, tool: str, judge: Judging) -> ToolResult:
         """Get a reply and its verdict."""

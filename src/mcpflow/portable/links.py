@@ -10,6 +10,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, TypedDict
+from urllib.parse import quote
 
 from mcpflow.portable.values import Trail, leaves, name_of, part_at, replaced, with_texts
 
@@ -18,6 +19,7 @@ ROOT = "<project>"
 
 _ID_NAME = re.compile(r"(?:^|[_\W])(?i:id|ids|uuid|key|token|handle|ref|reference|no|port)$|[a-z]I[dD]s?$|_number$")
 _CHUNK = re.compile(r"(?:<project>|\w)[\w./:@+-]*\w")
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _PATH = re.compile(r"<project>(?:/[\w.-]+)+")
 _MIN_LENGTH = 4
 
@@ -61,7 +63,7 @@ def _offers(result: Any) -> Iterator[Link]:
         named = names_an_id(name_of(trail)) or not trail
         if type(leaf) is int and named:
             yield Link(value=leaf, trail=list(trail), position=-1)
-        elif isinstance(leaf, str) and re.search(r"\s", leaf):
+        elif isinstance(leaf, str) and re.search(r"\s", _UNSPACED.sub(" ", leaf)) and (" " in leaf or not named):
             for position, code in enumerate(_codes(leaf)):
                 yield Link(value=code, trail=list(trail), position=position)
         elif isinstance(leaf, str) and (_is_code(leaf) or (named and len(leaf) > 1)):
@@ -73,7 +75,7 @@ def _is_code(text: str) -> bool:
 
 
 def _codes(text: str) -> list[str]:
-    return [chunk for chunk in _CHUNK.findall(text) if _is_code(chunk)]
+    return [chunk for chunk in _CHUNK.findall(_UNSPACED.sub(" ", text)) if _is_code(chunk)]
 
 
 def _shape(code: str) -> str:
@@ -115,7 +117,8 @@ class Bindings:
         return _translate(self.portable(value), {new: old for old, new in self.live.items()})
 
     def portable(self, value: Any) -> Any:
-        return with_texts(value, lambda text: _without_detours(text.replace(self.root, ROOT)))
+        in_a_url = quote(self.root)
+        return with_texts(value, lambda text: _without_detours(text.replace(self.root, ROOT).replace(in_a_url, ROOT)))
 
 
 def _without_detours(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from attrs import asdict
 
 from mcpflow.oracle.audit import Audit, ToolAudit
-from mcpflow.reports.terminal import printable
+from mcpflow.reports.terminal import aligned, printable
 
 
 def audit_to_json(audit: Audit) -> dict[str, Any]:
@@ -51,6 +51,19 @@ def render_audit(audit: Audit) -> str:
     return printable("\n".join(lines).rstrip())
 
 
+def render_check(audit: Audit) -> str:
+    """One row for each tool."""
+    rows = [["workflow", "tool", "can be judged", "original passes", "workflow reaches it", "evidence"]]
+    for workflow in audit.workflows:
+        for tool in workflow.tools:
+            weak = "; ".join(filter(None, [*tool.weak_evidence, tool.limit]))
+            evidence = (f"weak: {weak}" if weak else f"{tool.inputs} calls") if tool.original_passes else tool.problem
+            answers = (tool.original_passes, tool.original_passes, tool.workflow_calls)
+            rows.append([workflow.workflow_id, tool.name, *("yes" if one else "no" for one in answers), evidence])
+        rows += ([workflow.workflow_id, name, "no", "", "", reason] for name, reason in workflow.unsupported.items())
+    return "\n".join([*aligned(rows), *(printable(f"Not checked: {error}") for error in audit.errors)])
+
+
 def _tool_lines(tool: ToolAudit) -> Iterator[str]:
     yield f"{tool.name} ({tool.path})"
     yield f"  Original: {'passes' if tool.original_passes else f'DOES NOT PASS. {tool.problem}'}"
@@ -64,6 +77,9 @@ def _tool_lines(tool: ToolAudit) -> Iterator[str]:
             yield f"    survived, line {survivor.line}: {survivor.original}  ->  {survivor.mutant}{later}"
         yield f"  Varies: {', '.join(tool.varies) or 'nothing'}"
         yield f"  Unspecified: {', '.join(tool.unspecified) or 'nothing found'}"
+        yield "  Contract: everything is compared exactly" + (", except" if tool.contract else "")
+        yield from (f"    {line}" for line in tool.contract)
+        yield from (f"  Weak evidence: {reason}" for reason in tool.weak_evidence)
     yield from (f"  Advice: {advice}" for advice in tool.advice)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from mcpflow.reports.evidence import evidence
 from mcpflow.reports.junit_xml import JUnitCase, JUnitSuite, junit_xml
 from mcpflow.results import phrases
-from mcpflow.results.metrics import problems
+from mcpflow.results.metrics import Metrics, problems
 from mcpflow.results.records import DatasetResult, Run, StageResult, Status
 from mcpflow.results.report import Report
 from mcpflow.results.rows import remarks
@@ -19,6 +19,7 @@ def render_junit(report: Report) -> str:
 
 def _suites(run: Run, prefix: str) -> Iterator[JUnitSuite]:
     properties = {"model": run.model, "prompt": run.prompt, "stages": phrases.basis(run)}
+    properties |= {label: str(count) for label, count in phrases.special_counts(Metrics(run)).items()}
     properties |= {f"note {n}": text for n, text in enumerate(phrases.caveats(run), 1)}
     for dataset in run.datasets:
         name = prefix + dataset.name

@@ -127,6 +127,8 @@ def _warnings(baseline: Run, other: Run, labels: tuple[str, str], paired: int) -
         tools = {(key, name) for key, tallies in Metrics(run).passed.workflows.items() for name in tallies}
         if len(tools) > paired:
             yield f"Tools of {label} that are left out, for want of a verdict in both runs: {len(tools) - paired}."
+    if (old := baseline.provenance.rules_version) != (new := other.provenance.rules_version):
+        yield f"The rules of the verdicts differ: versions {old} and {new}. Judge the older replies again."
     hashes = _hashes(other)
     if edited := {key for key, digest in _hashes(baseline).items() if hashes.get(key, digest) != digest}:
         yield f"The datasets differ. These workflows' files changed between the runs: {_names(edited)}."

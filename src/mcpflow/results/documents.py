@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import cattrs
 
-from mcpflow.results.metrics import Measure, Metrics, counted_as, is_underspecified, problems
+from mcpflow.results.metrics import Measure, Metrics, counted_as, problems
 from mcpflow.results.records import DatasetResult, Run, StageResult, Status, ToolResult, WorkflowResult
 
 SCHEMA_VERSION = 1
@@ -128,6 +128,8 @@ def _totals(metrics: Metrics) -> Document:
         "retried_tools": metrics.retried_tools,
         "truncated_replies": metrics.truncated_replies,
         "underspecified_failures": metrics.underspecified_failures,
+        "pass_at_1_with_underspecified": (one := metrics.passed_or_underspecified.pass_at_1) and one.value,
+        "failure_kinds": metrics.failure_kinds,
         **_tool_rates(metrics),
         **{f"{name}_success_rate": measure.rate for name, measure in metrics.workflow_stages.items()},
         "execution_success_rate": metrics.passed_workflows.rate,
@@ -182,7 +184,8 @@ def _tool_entry(tool: ToolResult) -> Document:
         "error": tool.error,
         "attempts": len(tool.earlier_attempts) + 1,
         "truncated": tool.truncated,
-        "underspecified": is_underspecified(tool),
+        "kind": tool.kind,
+        "underspecified": tool.underspecified,
         "stages": _brief(tool.stages),
     }
 

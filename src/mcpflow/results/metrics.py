@@ -121,11 +121,6 @@ def problems(stages: Mapping[str, StageResult]) -> dict[str, StageResult]:
     }
 
 
-def is_underspecified(tool: ToolResult) -> bool:
-    """Whether the tool failed on something that only its hidden body could have told."""
-    return any(one.status is Status.FAILED and one.details.get("underspecified") for one in tool.stages.values())
-
-
 def _first_attempt(tool: ToolResult) -> ToolResult:
     return evolve(tool, stages=tool.earlier_attempts[0].stages, error="") if tool.earlier_attempts else tool
 
@@ -217,7 +212,22 @@ class Metrics:
 
     @property
     def underspecified_failures(self) -> int:
-        return sum(map(is_underspecified, self.tools))
+        return sum(tool.underspecified for tool in self.tools)
+
+    @cached_property
+    def passed_or_underspecified(self) -> Measure:
+        """What `passed` would be, had the underspecified failures passed."""
+        verdicts = (
+            (key, tool.name, Status.PASSED if tool.underspecified else tool.status)
+            for key, flow in self._workflows
+            for tool in flow.tools
+        )
+        return Measure.of(verdicts if self.passed.workflows else ())
+
+    @property
+    def failure_kinds(self) -> dict[str, int]:
+        """The most frequent first."""
+        return dict(Counter(tool.kind.value for tool in self.tools if tool.kind).most_common())
 
     @property
     def left_out_tools(self) -> int:

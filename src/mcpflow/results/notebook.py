@@ -24,6 +24,11 @@ def report_html(runs: Sequence[Run]) -> str:
         )
     ]
     remarks = [text for run in runs for text in (phrases.basis(run), *phrases.caveats(run))]
+    remarks += [
+        f"{label}: {name}: {count}"
+        for label, metrics in labelled
+        for name, count in phrases.special_counts(metrics).items()
+    ]
     remarks += [f"Dataset error: {error}" for _, metrics in labelled for error in metrics.dataset_errors]
     parts += [f"<p>{escaped(remark)}</p>" for remark in dict.fromkeys(remarks)]
 

@@ -46,15 +46,18 @@ def run_labels(runs: Sequence[Run]) -> list[str]:
     return [f"{label} #{n}" if labels.count(label) > 1 else label for n, label in enumerate(labels, 1)]
 
 
-def special_counts(metrics: Metrics) -> dict[str, int]:
+def special_counts(metrics: Metrics) -> dict[str, int | str]:
     """The counts that deserve a mention because they are not zero."""
-    counts = {
+    lenient = metrics.passed_or_underspecified.pass_at_1 if metrics.underspecified_failures else None
+    counts: dict[str, int | str] = {
         "Tools given another attempt": metrics.retried_tools,
         "Tools with errors (left out of the rates)": metrics.verdicts.errors,
         "Tools without a verdict (left out of the rates)": metrics.passed.tally.skipped,
         "Tools not regenerated": metrics.left_out_tools,
         "Replies cut off at the token limit": metrics.truncated_replies,
         "Underspecified failures": metrics.underspecified_failures,
+        "pass@1 with them as passes": percent(lenient.value, 2) if lenient else "",
+        "Failures by kind": ", ".join(f"{kind} {count}" for kind, count in metrics.failure_kinds.items()),
     }
     return {label: count for label, count in counts.items() if count}
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import Factory, field, frozen
 
+from mcpflow.results.kinds import KINDS_OF_STAGES, FailureKind
 from mcpflow.results.markup import tool_html
 
 NO_REPLY = "no saved reply"
@@ -30,7 +31,7 @@ class StageResult:
     feedback: str = field(default="", kw_only=True)
     """What the model is shown before another attempt. It never holds the original's outputs."""
     details: dict[str, Any] = field(factory=dict, kw_only=True)
-    """JSON evidence. Reports know the keys `input`, `expected`, `actual` and `underspecified`."""
+    """JSON evidence. Reports know the keys `input`, `expected`, `actual`, `kind` and `underspecified`."""
     stdout: str = field(default="", kw_only=True, repr=False)
     stderr: str = field(default="", kw_only=True, repr=False)
     seconds: float = field(default=0.0, kw_only=True, eq=False)
@@ -76,7 +77,7 @@ class ToolResult:
     name: str
     sample: int = 0
     stages: dict[str, StageResult] = Factory(dict)
-    """The per-tool stages that apply, in running order. Those after a failure are `skipped`."""
+    """The per-tool stages that apply, in running order. Those that depend on a failed one are `skipped`."""
     error: str = ""
     """Why there was no reply to judge, such as a failed request."""
     reply: str = field(default="", repr=False)
@@ -104,6 +105,22 @@ class ToolResult:
     def passed(self) -> bool:
         """Whether each of `stages` passed, `individual` among them."""
         return self.status is Status.PASSED
+
+    @property
+    def underspecified(self) -> bool:
+        """Whether it failed, and only on things that its prompt did not settle."""
+        failures = [one for one in self.stages.values() if one.status is Status.FAILED]
+        return self.status is Status.FAILED and all(one.details.get("underspecified") for one in failures)
+
+    @property
+    def kind(self) -> FailureKind | None:
+        """Why it failed, or None if it did not. A failure that the prompt settled comes before one that it did not."""
+        if self.status is not Status.FAILED:
+            return None
+        failures = ((name, one) for name, one in self.stages.items() if one.status is Status.FAILED)
+        name, first = min(failures, key=lambda failure: bool(failure[1].details.get("underspecified")))
+        given = first.details.get("kind")
+        return FailureKind(given) if given in list(FailureKind) else KINDS_OF_STAGES.get(name, FailureKind.OTHER)
 
     def _repr_html_(self) -> str:
         stages = ((name, result.status, result.message) for name, result in self.stages.items())
@@ -171,6 +188,8 @@ class Provenance:
     settings_sent: dict[str, Any] = Factory(dict)
     """The model settings as they really went out."""
     seed: int = 0
+    rules_version: int = 1
+    """Of the rules by which verdicts are reached. Scores under two versions cannot be compared."""
     config: dict[str, Any] = Factory(dict)
     """The configuration, without keys."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mcpflow.results.metrics import Metrics, is_underspecified, problems
+from mcpflow.results.metrics import Metrics, problems
 from mcpflow.results.records import Run, Status, ToolResult
 
 
@@ -17,9 +17,10 @@ def remarks(tool: ToolResult) -> list[str]:
     found = [f"error: {tool.error}"] if tool.error else []
     if tool.truncated:
         found.append("The reply was truncated at the token limit. Raise llm_config.max_tokens.")
-    if is_underspecified(tool):
+    if tool.underspecified:
         found.append("The failure is underspecified: only the hidden body could have told what was expected.")
-    return found
+    weak = (one.details.get("weak_evidence") for one in tool.stages.values())
+    return found + [f"Weak evidence: {reason}." for reasons in weak if isinstance(reasons, list) for reason in reasons]
 
 
 def tool_rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
@@ -42,7 +43,8 @@ def tool_rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
             "reason": reason(tool),
             "attempts": len(tool.earlier_attempts) + 1,
             "truncated": tool.truncated,
-            "underspecified": is_underspecified(tool),
+            "kind": tool.kind and tool.kind.value,
+            "underspecified": tool.underspecified,
             "input_tokens": tool.usage.input_tokens,
             "output_tokens": tool.usage.output_tokens,
             "latency": tool.usage.seconds,

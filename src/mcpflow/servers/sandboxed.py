@@ -18,8 +18,15 @@ from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.workspace import Workspace
 from mcpflow.portable.values import with_texts
 from mcpflow.wire.call import Call
-from mcpflow.wire.server import Connection, Effect, Setup
+from mcpflow.wire.server import Conditions, Connection, Effect, Setup
 from mcpflow.wire.steps import Step
+
+
+@frozen
+class Rehearsal:
+    outcome: Outcome
+    root: str
+    changed_files: dict[str, bytes | None]
 
 
 @frozen(eq=False)
@@ -30,6 +37,10 @@ class ProjectServer:
     changes: Mapping[str, bytes] = Factory(dict)
     setup: Setup = Factory(Setup)
     """For `open`, unless that is given another."""
+    _withheld: frozenset[str] = frozenset()
+    """Files that hold the answers, and that no copy gets."""
+    _tests: frozenset[str] = frozenset()
+    """Files that only a script gets."""
     _log: list[Call] | None = None
     """With a log, the server has one user. It gets every call, and a server that was only listed is kept for reuse."""
     _spare: list["_Direct"] = field(factory=list, init=False)
@@ -56,18 +67,28 @@ class ProjectServer:
         while self._spare:
             self._spare.pop().workspace.close()
 
+    def rehearse(self, conditions: Conditions, *, until_first_call: bool = False) -> Rehearsal:
+        """Run the workflow under other conditions, or only as far as its preparations."""
+        files = _runner_files(self._runtime.project, None) if until_first_call else {}
+        with Workspace(self._runtime, {**self._left_out, **files, **self.changes}, conditions) as workspace:
+            return Rehearsal(workspace.run_workflow(), str(workspace.root), workspace.changed_files())
+
     def run_workflow(self, *, answered_by: "ProjectServer | None" = None) -> Outcome:
         """Run `run_workflow.py`. With `answered_by`, it is given that server's results, from another sandbox."""
-        with Workspace(self._runtime, self.changes) as workspace:
+        with Workspace(self._runtime, {**self._left_out, **self.changes}) as workspace:
             if answered_by is None:
                 return workspace.run_workflow()
-            with answered_by.open(Setup(files=answered_by.setup.files)) as server:
+            with answered_by.open(Setup(files=answered_by.setup.files, answers=answered_by.setup.answers)) as server:
                 return _run_relayed(workspace, server, self._twice_the_timeout)
 
     def run_script(self, script: Path, payload: Any = None) -> Outcome:
         """Run a Python file on the project's Python, and then its `main(payload, emit)`."""
-        with Workspace(self._runtime, self.changes) as workspace:
+        with Workspace(self._runtime, {**dict.fromkeys(self._withheld), **self.changes}) as workspace:
             return workspace.run_script(script, payload)
+
+    @property
+    def _left_out(self) -> dict[str, None]:
+        return dict.fromkeys(self._withheld | self._tests)
 
     @property
     def _twice_the_timeout(self) -> float:
@@ -87,7 +108,9 @@ class ProjectServer:
     @contextmanager
     def _workspace(self, setup: Setup, files: Mapping[str, bytes]) -> Iterator[Workspace]:
         """Closed here only if the start fails."""
-        workspace = Workspace(self._runtime, {**setup.files, **files, **self.changes}, setup.conditions)
+        workspace = Workspace(
+            self._runtime, {**setup.files, **self._left_out, **files, **self.changes}, setup.conditions
+        )
         try:
             yield workspace
         except BaseException:
@@ -125,7 +148,7 @@ class _OnACopy:
 class _Direct(_OnACopy):
     def __init__(self, workspace: Workspace, project: Project, setup: Setup) -> None:
         super().__init__(workspace, project, setup)
-        self._session = workspace.session()
+        self._session = workspace.session(answers=setup.answers)
         self._listing = self._session.list_tools()
 
     @property
@@ -178,11 +201,12 @@ class _ThroughRunner(_OnACopy):
         return [] if self._steps_left else super().effects(skip)
 
 
-def _runner_files(project: Project, steps: Sequence[Step]) -> dict[str, bytes]:
-    """Have the runner make the steps that are not the workflow's, after its own: see `guest/hosting.py`."""
-    if not (extras := [asdict(step) for step in steps if step.origin != "workflow"]):
+def _runner_files(project: Project, steps: Sequence[Step] | None) -> dict[str, bytes]:
+    """Have the runner make the steps that are not the workflow's, after its own. With None, it stops at its first."""
+    extras = [asdict(step) for step in steps or () if step.origin != "workflow"]
+    if steps and not extras:
         return {}
-    orders = {"workflow": [asdict(step) for step in steps if step.origin == "workflow"], "extras": extras}
+    orders = {"workflow": [asdict(step) for step in steps or () if step.origin == "workflow"], "extras": extras}
     return {
         **guest_files("servers/guest"),
         f"{GUEST_PACKAGE}/servers/guest/orders.json": json.dumps(orders).encode(),

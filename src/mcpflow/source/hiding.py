@@ -16,6 +16,8 @@ MAX_SUPPORT_CHARS = 24_000
 """For all the modules that a tool's module imports. Those that do not fit are cut down to outlines, or left out."""
 
 _METADATA = re.compile(r"^[ \t]*#[ \t]*TOOL_METADATA\b.*(?:\n[ \t]*#(?=.*[\"{}\[\]]).*)*", re.MULTILINE)
+# It tells a model nothing, and declaring it must not make cached replies miss.
+_COMPLETE = re.compile(r"\n\[tool\.mcpflow\]\ncomplete *= *\w+\s*\Z|^complete *= *\w+ *\n", re.MULTILINE)
 _LANGUAGES = {"py": "python", "json": "json", "toml": "toml"}
 _PASSWORD_IN_URL = re.compile(r"(?<=://)[^/\s@\"']+:[^/\s@\"']+@")
 
@@ -64,7 +66,7 @@ def visible_text(project: Project, tool: Tool, tools: Sequence[Tool]) -> str:
 def shown_file(project: Project, path: str, tools: Sequence[Tool]) -> ShownFile:
     if not path.endswith(".py"):
         read = read_json_text if path == WORKFLOW else read_text
-        return ShownFile(path, _PASSWORD_IN_URL.sub("", read(project.root / path, DatasetError)))
+        return ShownFile(path, _COMPLETE.sub("", _PASSWORD_IN_URL.sub("", read(project.root / path, DatasetError))))
     module = read_module(project, path)
     functions = {module.find(tool.source).function for tool in tools if tool.source.path == path}
     return ShownFile(path, module.code.edited(_hiding(module.code, function) for function in functions))

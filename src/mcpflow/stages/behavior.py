@@ -2,78 +2,72 @@
 
 from typing import Any
 
-from mcpflow.stages.individual import no_evidence, not_started
+from attrs import evolve
+
+from mcpflow.stages.explaining import explained, no_evidence, not_started
 from mcpflow.toolkit import (
+    MAX_LISTED,
     CallComparison,
     Candidate,
     Check,
+    FailureKind,
     Reference,
     ServerStartError,
     StageResult,
     Status,
+    kind_of_crash,
     show_call,
     show_value,
 )
 
-_MAX_DETAIL_CHARS = 4000
-
 
 class Behavior:
     name = "behavior"
-    after = ("individual",)
+    after = ("registration",)
+    needs = ("individual",)  # not `after`: a failure is underspecified only if every difference is
+    original_must_pass = True
 
     def prepare(self, reference: Reference) -> None:
         reference.overrides()
 
     def check(self, candidate: Candidate) -> StageResult:
         tool = candidate.tool.name
+        if any(call.lost and kind_of_crash(call.lost) is FailureKind.TIMEOUT for call in candidate.calls):
+            return StageResult(Status.SKIPPED, "an earlier call got no answer in time")
         expectations = candidate.reference.expectations(tool)
-        calls = expectations.calls_of(tool)
-        if all(expected.failure for _, expected in calls):
+        if all(expected.failure for _, expected in expectations.calls_of(tool)):
             return no_evidence(tool, expectations)
         try:
-            check = candidate.reference.check(tool, candidate.server)
+            check = candidate.examiner.check(candidate.server)
         except ServerStartError as problem:
             return not_started(problem)
-        if check.failure is None:
-            details = {"calls": len(calls)}
-            return StageResult(Status.PASSED, expectations.limit, details=details, stdout=check.stray_output)
-        return _failure(candidate, check, check.failure)
+        details: dict[str, Any] = {
+            "calls": check.calls,
+            "differences": _differences(check),
+            "forgiven": _forgiven(check),
+        }
+        if check.failure:
+            return evolve(explained(check.failure, tool, **details), stdout=check.stray_output)
+        if expectations.weak_evidence:
+            details["weak_evidence"] = list(expectations.weak_evidence)
+        return StageResult(Status.PASSED, expectations.limit, details=details, stdout=check.stray_output)
 
 
-def _failure(candidate: Candidate, check: Check, failure: CallComparison) -> StageResult:
-    difference = failure.differences[0]
-    call = show_call(failure.step.tool, failure.actual.arguments)
-    if check.after:
-        call = f"after {show_call(check.after.tool, check.after.arguments)}, {call}"
-    underspecified = candidate.reference.is_underspecified(candidate.tool.name, failure, candidate.code)
-    message = " ".join(filter(None, [f"{call}:", difference.where, difference.problem]))
-    details = {
-        "input": failure.actual.arguments,
-        "expected": _storable(difference.expected),
-        "actual": _storable(difference.actual),
-        "underspecified": underspecified,
-        "tool": failure.step.tool,
-        "where": difference.where,
-    }
-    return StageResult(
-        Status.FAILED,
-        f"{message} (underspecified: the prompt does not give this)" if underspecified else message,
-        feedback=_feedback(call, failure),
-        details=details,
-        stdout=check.stray_output,
-        stderr=check.stderr,
-    )
+def _differences(check: Check) -> list[dict[str, Any]]:
+    """Those that the prompt settled come first, so that the cap hides none of them."""
+    return [
+        _entry(one.call, one.difference.where, one.difference.problem) | {"underspecified": bool(one.unsettled)}
+        for one in sorted(check.findings, key=lambda one: bool(one.unsettled))[:MAX_LISTED]
+    ]
 
 
-def _feedback(call: str, failure: CallComparison) -> str:
-    """Only what the candidate itself did: even the name of a missing key is one of the original's outputs."""
-    actual = failure.actual
-    did = f"failed: {actual.failure}" if actual.failure else f"gave {show_value(actual.value, 400)}"
-    wrong = "the files that it leaves are" if failure.differences[0].file else "that is"
-    return f"{call} {did}, and {wrong} not what the tool's description asks for."
+def _forgiven(check: Check) -> list[dict[str, Any]]:
+    return [
+        _entry(call, one.where, one.reason)
+        | {"basis": one.basis, "expected": show_value(one.expected), "actual": show_value(one.actual)}
+        for call, one in check.forgiven
+    ]
 
 
-def _storable(value: Any) -> Any:
-    shown = show_value(value, _MAX_DETAIL_CHARS)
-    return shown if len(shown) == _MAX_DETAIL_CHARS else value
+def _entry(call: CallComparison, where: str, reason: str) -> dict[str, Any]:
+    return {"call": show_call(call.step.tool, call.actual.arguments), "where": where or "the result", "reason": reason}

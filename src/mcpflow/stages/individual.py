@@ -1,19 +1,26 @@
 """The `individual` stage: with only this tool replaced, it is called, and it runs wherever the original ran."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from attrs import evolve
 
+from mcpflow.stages.explaining import explained, failure, no_evidence, not_started, show_run, stderr_of
 from mcpflow.toolkit import (
     Batch,
+    Call,
     Candidate,
+    CaseResult,
     Connection,
-    Expectations,
+    FailureKind,
+    Finding,
     Reference,
     Scenario,
     ServerStartError,
     StageResult,
     Status,
+    Step,
+    kind_of_crash,
     one_line,
     play,
     show_call,
@@ -24,6 +31,7 @@ from mcpflow.toolkit import (
 class Individual:
     name = "individual"
     after = ("registration",)
+    original_must_pass = True
 
     def prepare(self, reference: Reference) -> None:
         reference.cases()
@@ -39,21 +47,9 @@ class Individual:
             note = f"it wrote {show_value(one_line(stdout, 80))} to stdout, which carries the protocol"
             verdict = evolve(verdict, message="; ".join(filter(None, [verdict.message, note])))
             verdict = evolve(verdict, feedback=f"{verdict.feedback}; {note}") if verdict.feedback else verdict
+        if verdict.status is Status.FAILED:
+            return evolve(verdict, stdout=stdout)
         return evolve(verdict, stdout=stdout, stderr="".join(run.stderr for run in examination.runs))
-
-
-def not_started(problem: ServerStartError) -> StageResult:
-    message = f"the server does not start with this code: {problem.reason}"
-    return StageResult(Status.FAILED, message, feedback=message, stderr=problem.stderr)
-
-
-def no_evidence(tool: str, expectations: Expectations) -> StageResult:
-    cause = f" A call of the original gave: {expectations.obstacle}" if expectations.obstacle else ""
-    return StageResult(
-        Status.ERROR,
-        f"no verdict: the workflow makes no call of {tool} that works, and neither does a case or a generated input. "
-        f"Add a case for it to testcases.json.{cause}",
-    )
 
 
 class _Examination:
@@ -65,17 +61,17 @@ class _Examination:
         self.runs: list[Connection] = []
 
     def verdict(self) -> StageResult:
-        if failure := self._repeat(self._reference.replay):
-            return failure
+        if failed := self._repeat(self._reference.replay):
+            return failed
         in_workflow = self._worked
         checked = self._reference.checked_cases(self._tool)
         for batch in checked.batches:
-            if failure := self._cases(batch):
-                return failure
+            if failed := self._cases(batch):
+                return failed
         if not in_workflow:
             for scenario in self._reference.expectations(self._tool).scenarios:
-                if failure := self._repeat(scenario):
-                    return failure
+                if failed := self._repeat(scenario):
+                    return failed
         if not self._worked:
             return no_evidence(self._tool, self._reference.expectations(self._tool))
         details: dict[str, Any] = {"calls": self._worked, "cases": sum(len(batch.judged) for batch in checked.batches)}
@@ -95,11 +91,28 @@ class _Examination:
                 if index not in own or (original.failure and not original.refused):
                     continue
                 if seen.failure and not (original.refused and seen.refused):
-                    message = f"{show_call(self._tool, seen.arguments)} failed: {seen.failure}"
-                    details = {"input": seen.arguments, "actual": seen.failure}
-                    return StageResult(Status.FAILED, message, feedback=message, details=details)
+                    break
                 self._worked += not original.failure
-        return None
+            else:
+                return None
+        last, steps = run.calls[-1], scenario.steps[: index + 1]
+        if not last.lost and (finding := self._explain(evolve(scenario, steps=steps))) and finding.call.actual.failure:
+            return explained(finding, self._tool, actual=finding.call.actual.failure)
+        # What is left is a lost call, or an exception where the original refuses in its result.
+        open_form = (
+            not last.lost and self._reference.offline and not finding and not self._reference.overrides().complete
+        )
+        return failure(
+            f"{show_call(self._tool, seen.arguments)} failed: {seen.failure}",
+            kind_of_crash(seen.failure, seen.exception),
+            unsettled="the form of this refusal" if open_form else "",
+            stderr=last.stderr,
+            input=seen.arguments,
+            actual=seen.failure,
+        )
+
+    def _explain(self, scenario: Scenario) -> Finding | None:
+        return self._candidate.examiner.explain(self._candidate.server, scenario)
 
     def _cases(self, batch: Batch) -> StageResult | None:
         with self._candidate.server.open() as run:
@@ -109,14 +122,39 @@ class _Examination:
             cut_short = place == len(results) - 1 < len(batch.cases) - 1
             if result.passed or not (place in batch.judged or cut_short):
                 continue
-            last = result.steps[-1]
-            call = show_call(last.tool, last.input)
             # The original has passed this very case, so whatever keeps a rule from holding is the candidate's doing.
-            return StageResult(
-                Status.FAILED,
-                f"case {result.id}, {call}: {result.message}",
-                feedback=f"{call} does not do what a test case expects; it gave {show_value(last.response)}",
-                details={"case": result.id, "input": last.input, "expected": result.expected, "actual": result.actual},
-            )
+            count = sum(len(earlier.steps) for earlier in results[: place + 1])
+            return self._failed_case(result, batch.steps[:count], run.calls[:count])
         self._worked += sum(call.tool == self._tool and not call.is_error for call in run.calls)
         return None
+
+    def _failed_case(self, result: CaseResult, steps: Sequence[Step], calls: Sequence[Call]) -> StageResult:
+        last, own = result.steps[-1], calls[-len(result.steps) :]
+        run = show_run([(step.tool, step.input) for step in result.steps])
+        feedback = f"{run} does not do what a test case expects; it gave {show_value(last.response)}"
+        details = {"case": result.id, "input": last.input, "expected": result.expected, "actual": result.actual}
+        alike = [step.tool for step in steps] == [call.tool for call in calls] and not own[-1].lost
+        if alike and (
+            finding := self._explain(
+                evolve(
+                    self._reference.replay,
+                    steps=tuple(steps),
+                    setup=evolve(self._reference.replay.setup, needs_runner=False),
+                )
+            )
+        ):
+            return evolve(explained(finding, self._tool, f"case {result.id}, ", **details), feedback=feedback)
+        # The case demands more than the comparison does, such as the very words of a message.
+        wanted = result.expected if isinstance(result.expected, str) else show_value(result.expected, 2000)
+        hidden = alike and self._candidate.examiner.fairness.is_unsettled_text(f"{wanted} {wanted!r}")
+        kind = FailureKind.MISSING_REFUSAL if result.expected == "error" else FailureKind.WRONG_VALUE
+        return failure(
+            f"case {result.id}, {run}: {result.message}",
+            kind_of_crash(own[-1].lost)
+            if own[-1].lost or (own[-1].is_error and result.expected == "success")
+            else kind,
+            feedback=feedback,
+            unsettled="the words that the case expects" if hidden else "",
+            stderr=stderr_of(own),
+            **details,
+        )

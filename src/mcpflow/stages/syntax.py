@@ -1,6 +1,7 @@
 """The `syntax` stage: the reply holds code, and the project's Python compiles it."""
 
-from mcpflow.toolkit import MAX_REPLY_CHARS, Candidate, StageResult, Status
+from mcpflow.stages.explaining import failure
+from mcpflow.toolkit import MAX_REPLY_CHARS, Candidate, FailureKind, StageResult, Status
 
 
 class Syntax:
@@ -9,17 +10,15 @@ class Syntax:
     def check(self, candidate: Candidate) -> StageResult:
         if candidate.truncated:
             # Even if what came compiles: a function can be cut between two statements.
-            return StageResult(
-                Status.FAILED,
+            return failure(
                 "the reply was truncated at the token limit; raise llm_config.max_tokens",
+                FailureKind.TRUNCATED,
                 feedback="Your reply was cut off at the token limit. Send only the code, and keep it short.",
             )
         if len(candidate.reply) > MAX_REPLY_CHARS:
-            problem = f"the reply is longer than the limit of {MAX_REPLY_CHARS:,} characters"
-        elif not candidate.code.strip():
-            problem = "the reply holds no Python code"
-        elif error := candidate.compile_error():
-            problem = f"the code does not compile: {error}"
-        else:
-            return StageResult(Status.PASSED)
-        return StageResult(Status.FAILED, problem, feedback=problem)
+            return failure(f"the reply is longer than the limit of {MAX_REPLY_CHARS:,} characters", FailureKind.NO_CODE)
+        if not candidate.code.strip():
+            return failure("the reply holds no Python code", FailureKind.NO_CODE)
+        if error := candidate.compile_error():
+            return failure(f"the code does not compile: {error}", FailureKind.SYNTAX)
+        return StageResult(Status.PASSED)

@@ -3,11 +3,13 @@
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
-from attrs import frozen
+from attrs import evolve, frozen
 
+from mcpflow.stages.explaining import failure
 from mcpflow.toolkit import (
     Candidate,
     DatasetError,
+    FailureKind,
     Outcome,
     ProjectServer,
     Reference,
@@ -37,6 +39,7 @@ class _TestRun:
 class Unit:
     name = "unit"
     after = ("registration",)
+    original_must_pass = True
 
     def applies(self, reference: Reference) -> bool:
         names = [PurePosixPath(path).name for path in reference.files if path.startswith("tests/")]
@@ -51,15 +54,18 @@ class Unit:
         if not broken:
             return StageResult(Status.PASSED, details={"tests": len(expected)})
         count = f"{len(broken)} of {len(expected)} tests no longer pass"
-        return StageResult(
-            Status.FAILED,
+        hidden = all(candidate.examiner.fairness.is_unsettled_text(run.why_not(test)) for test in broken)
+        result = failure(
             f"{count}; {broken[0]}: {run.why_not(broken[0])}",
+            FailureKind.UNIT_TEST,
             # A parametrised test's id can hold the expected value.
             feedback=f"{count}, among them {broken[0].partition('[')[0]}.",
-            details={"tests": len(expected), "failed": broken},
-            stdout=run.outcome.stdout,
+            unsettled="what these tests expect" if hidden else "",
             stderr=run.outcome.stderr,
+            tests=len(expected),
+            failed=broken,
         )
+        return evolve(result, stdout=run.outcome.stdout)
 
 
 def _passing_with_original(candidate: Candidate) -> list[str]:

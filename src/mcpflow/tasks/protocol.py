@@ -28,7 +28,7 @@ class Task(Protocol):
     def problems(self, tools: Sequence[Tool]) -> list[Problem]: ...
 
     def messages(
-        self, prompt: Prompt, project: Project, problem: Problem, mask: Callable[[str], str]
+        self, prompt: Prompt, project: Project, problem: Problem, examples: str, mask: Callable[[str], str]
     ) -> tuple[Message, ...]:
         """The first request. `mask` takes the secrets out of its text."""
 

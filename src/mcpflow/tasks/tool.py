@@ -17,9 +17,9 @@ class ToolGeneration:
         return [Problem(tool.name, (tool,), tuple(other for other in tools if other is not tool)) for tool in tools]
 
     def messages(
-        self, prompt: Prompt, project: Project, problem: Problem, mask: Callable[[str], str]
+        self, prompt: Prompt, project: Project, problem: Problem, examples: str, mask: Callable[[str], str]
     ) -> tuple[Message, ...]:
-        return prompt.messages(project, problem.tools[0], problem.others, mask)
+        return prompt.messages(project, problem.tools[0], problem.others, mask, examples)
 
     def solution(self, project: Project, problem: Problem) -> str:
         return original_source(project, problem.tools[0])

@@ -7,6 +7,7 @@ from functools import cached_property
 from attrs import Factory, field, frozen
 
 from mcpflow.datasets.records import Tool
+from mcpflow.oracle.checking import Examiner
 from mcpflow.oracle.reference import Reference
 from mcpflow.results.records import ToolResult
 from mcpflow.servers.sandboxed import ProjectServer
@@ -53,6 +54,8 @@ class Candidate(Submission):
     code: str
     """The code taken from the reply."""
     truncated: bool = False
+    prompt: str | None = field(default=None, repr=False)
+    """What the solver was first asked, if that is known."""
     compile_error: Callable[[], str | None] = field(repr=False)
     """Why the project's Python refuses the code, or None."""
 
@@ -60,6 +63,11 @@ class Candidate(Submission):
     def tool(self) -> Tool:
         """The original: its `name`, `description`, `input_schema` and `output_schema`."""
         return self.problem.tools[0]
+
+    @cached_property
+    def examiner(self) -> Examiner:
+        """Holds this candidate to the original, and explains how they differ."""
+        return self.reference.examiner(self.tool.name, self.code, self.prompt)
 
 
 @frozen(kw_only=True, eq=False, slots=False)

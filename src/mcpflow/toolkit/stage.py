@@ -14,6 +14,7 @@ class Stage(Protocol):
     - `scope`: `"tool"` (the default), where `check` gets a `Candidate`, or `"workflow"`, for a `WorkflowCandidate`.
     - `after`: the stages that must have passed first.
     - `needs`: the stages that must have run first, whatever their verdicts.
+    - `original_must_pass`: if true, a failure counts only once the original has passed as its own candidate.
     - `prepare(reference)`: called once for each project, before any reply is paid for. It may raise DatasetError.
     - `applies(reference)`: whether the stage has anything to check in a project.
     """

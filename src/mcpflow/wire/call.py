@@ -25,6 +25,8 @@ class Call:
     lost: str = ""
     """Why no answer came, such as "the server exited with status 3" or "no answer within 30 s"."""
     seconds: float = 0.0
+    questions: tuple[tuple[str, Any], ...] = ()
+    """The method of each request that the tool made of its client, such as `elicitation/create`, with the answer."""
     stderr: str = ""
     """What the server wrote there during the call, where that is known."""
 

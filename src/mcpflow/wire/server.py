@@ -42,6 +42,8 @@ class Setup:
     needs_runner: bool = False
     """The calls work only inside the workflow's own run, as when its runner starts a service."""
     conditions: Conditions = Conditions()
+    answers: Mapping[str, Mapping[str, Any]] = Factory(dict)
+    """By tool and method: what the client answers when the tool asks it something."""
 
 
 @frozen

@@ -17,6 +17,8 @@ class _ProjectFrames(logging.Formatter):
         frames = list(traceback.walk_tb(trace))
         own = [one for one in frames if not one[0].f_code.co_filename.startswith(libraries)]
         lines = traceback.StackSummary.extract(iter(own or frames[-1:])).format()
+        if kind and kind.__module__ != "builtins":
+            lines.insert(0, f"{kind.__name__} is a kind of {', '.join(base.__name__ for base in kind.__mro__[1:-1])}\n")
         return "".join(["Traceback (most recent call last):\n", *lines, f"{kind.__name__}: {problem}" if kind else ""])
 
 

@@ -27,6 +27,8 @@ def run(namespace: dict[str, Any]) -> None:
 
     async def call_tool(session: Any, name: str, arguments: Any = None, *more: Any, **options: Any) -> Any:
         nonlocal left
+        if not orders["workflow"]:  # only the files that the runner has prepared are wanted
+            os._exit(0)
         if step := next((step for step in recorded if step["tool"] == name), None):
             recorded.remove(step)
             bindings.align(step["arguments"], bindings.portable(arguments or {}))

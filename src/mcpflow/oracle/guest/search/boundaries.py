@@ -18,7 +18,7 @@ _WHEN = re.compile(r"(?=.)(\d{4}-\d\d-\d\d[T ]?)?(?:(\d\d):(\d\d)([\d:.+Z-]*))?"
 
 
 def edits_towards(arguments: Any, left: Any, right: Any) -> Iterator[tuple[Trail, Any]]:
-    """Changes to one part of the arguments that may bring two compared values together, or just apart."""
+    """Changes that may bring two compared values together, or just apart. An empty trail changes several arguments."""
     found = [(trail, part) for trail, part in parts(arguments) if trail][:60]
     for mine, other in ((left, right), (right, left)):
         if is_number(mine) and is_number(other) and abs(mine) < _MAX_NUMBER and abs(other) < _MAX_NUMBER:
@@ -27,6 +27,8 @@ def edits_towards(arguments: Any, left: Any, right: Any) -> Iterator[tuple[Trail
             yield from _texts(found, mine, other)
         elif isinstance(mine, datetime.date) and isinstance(other, datetime.date):
             yield from _dates(found, mine.toordinal(), other.toordinal())
+            texts = [(trail, part) for trail, part in found if isinstance(part, str) and len(part) == 10]
+            yield from _spans(texts, mine.isoformat()[:10], other.isoformat()[:10])
         elif is_number(mine) and isinstance(other, (dict, set, frozenset, list, tuple)):
             rows = sorted(row for row in other if is_number(row))[:_MAX_ROWS]
             yield from ((trail, row) for trail, part in found if is_number(part) and part == mine for row in rows)
@@ -78,12 +80,33 @@ def _texts(found: list[tuple[Trail, Any]], mine: str, other: Any) -> Iterator[tu
         words = other.split() if isinstance(other, str) and " " in other and " " not in mine else []
         rows += words[-1:] + words[:1] + [word.upper() for word in words[1:2]]  # it may be searched for in the other
     texts = [(trail, part) for trail, part in found if isinstance(part, str) and part.strip()]
+    for trail, part in [pair for pair in texts if len(mine) > 1 and mine in pair[1] != mine][:2]:
+        yield from ((trail, part.replace(mine, row, 1)) for row in rows if row != mine and len(row) < _MAX_LENGTH)
+    if isinstance(other, str) and _WHEN.fullmatch(mine) and _WHEN.fullmatch(other):
+        yield from _spans(texts, mine, other)
     for trail, part in [pair for pair in texts if pair[1].strip().casefold() in mine.casefold()][:2]:
         for row in rows:
             if len(row) < _MAX_LENGTH and row.casefold() != mine.casefold():
                 if " " in part.strip() or len(part) < len(mine):
                     yield trail, f"{part} {row}"
                 yield trail, row
+
+
+def _spans(texts: list[tuple[Trail, Any]], mine: str, other: str) -> Iterator[tuple[Trail, Any]]:
+    """Two times are often the ends of a span. Moving one of them alone would turn the span inside out."""
+    ends = [
+        (trail, part) for trail, part in texts if len(part) == len(mine) and _WHEN.fullmatch(part) and len(trail) == 1
+    ]
+    if len(ends) == 2 and mine in (ends[0][1], ends[1][1]):
+        (start, _), (end, _) = sorted(ends, key=lambda pair: pair[1])
+        later = mine == min(part for _, part in ends)
+        beyond = (
+            value
+            for _, value in _times([((), other)], 1 if later else -1)
+            if (value > other) == later and value != other
+        )
+        for far in list(beyond)[:1]:
+            yield (), {start[0]: other if later else far, end[0]: far if later else other}
 
 
 def _dates(found: list[tuple[Trail, Any]], mine: int, other: int) -> Iterator[tuple[Trail, Any]]:

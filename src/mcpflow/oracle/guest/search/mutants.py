@@ -6,12 +6,15 @@ import ast
 import copy
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+Faults = Callable[[ast.AST, ast.AST, str], Iterator[ast.AST]]
+"""Given a node, its parent and its field there, the nodes that could stand in its place."""
 
 _OPERATORS: dict[type, tuple[type, ...]] = {
     ast.Add: (ast.Sub, ast.Mult),
@@ -83,23 +86,27 @@ def find_function(tree: ast.AST, name: str, first_line: int) -> Function:
 
 def split_mutants(function: Function, seed: int) -> tuple[list[Mutant], list[Mutant]]:
     """Two random halves of the mutants: one to guide the choice of inputs, and one to measure that choice."""
-    mutants = [mutant for index in range(len(function.body)) for mutant in _at(function, "body", index, 0)]
+    mutants = mutants_by(function, _faults)
     random.Random(seed).shuffle(mutants)
     return mutants[1::2], mutants[::2]
 
 
-def _at(parent: ast.AST, field: str, index: int | None, line: int) -> Iterator[Mutant]:
+def mutants_by(function: Function, faults: Faults) -> list[Mutant]:
+    return [mutant for index in range(len(function.body)) for mutant in _at(function, "body", index, 0, faults)]
+
+
+def _at(parent: ast.AST, field: str, index: int | None, line: int, faults: Faults) -> Iterator[Mutant]:
     node = getattr(parent, field) if index is None else getattr(parent, field)[index]
     if not isinstance(node, ast.AST) or _is_unobserved(node, field):
         return
     line = node.lineno if isinstance(node, ast.stmt) else line
-    for new in _faults(node, parent, field):
+    for new in faults(node, parent, field):
         yield Mutant(line, parent, field, index, node, new)
     if isinstance(node, (ast.Raise, ast.pattern)):  # the text of an error is not compared
         return
     for name, child in ast.iter_fields(node):
         for position in range(len(child)) if isinstance(child, list) else [None]:
-            yield from _at(node, name, position, line)
+            yield from _at(node, name, position, line, faults)
 
 
 def _is_unobserved(node: ast.AST, field: str) -> bool:
@@ -115,7 +122,7 @@ def called_name(call: ast.Call) -> str:
     return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
 
 
-def _but(node: Any, **fields: Any) -> Any:
+def but(node: Any, **fields: Any) -> Any:
     changed = copy.copy(node)
     vars(changed).update(fields)
     return changed
@@ -129,15 +136,15 @@ def _faults(node: ast.AST, parent: ast.AST, field: str) -> Iterator[ast.AST]:
         yield ast.Constant(True)
         yield ast.Constant(False)
     if isinstance(node, ast.BinOp):
-        yield from (_but(node, op=other()) for other in _OPERATORS.get(type(node.op), ()))
+        yield from (but(node, op=other()) for other in _OPERATORS.get(type(node.op), ()))
         yield node.left
         yield node.right
     elif isinstance(node, ast.Compare):
         for place, operator in enumerate(node.ops):
             for other in _OPERATORS[type(operator)]:
-                yield _but(node, ops=[*node.ops[:place], other(), *node.ops[place + 1 :]])
+                yield but(node, ops=[*node.ops[:place], other(), *node.ops[place + 1 :]])
     elif isinstance(node, ast.BoolOp):
-        yield _but(node, op=ast.Or() if isinstance(node.op, ast.And) else ast.And())
+        yield but(node, op=ast.Or() if isinstance(node.op, ast.And) else ast.And())
         yield from node.values
     elif isinstance(node, ast.UnaryOp) and not isinstance(node.op, ast.UAdd):
         yield node.operand
@@ -160,7 +167,7 @@ def _statement_faults(node: ast.stmt) -> Iterator[ast.AST]:
     if isinstance(node, ast.Continue):
         yield ast.Break()
     if isinstance(node, ast.AugAssign):
-        yield from (_but(node, op=other()) for other in _OPERATORS.get(type(node.op), ())[:1])
+        yield from (but(node, op=other()) for other in _OPERATORS.get(type(node.op), ())[:1])
         yield ast.Assign(targets=[node.target], value=node.value, lineno=node.lineno)
 
 
@@ -168,11 +175,11 @@ def _call_faults(node: ast.Call) -> Iterator[ast.AST]:
     name = called_name(node)
     if name in _OTHER_NAMES:
         renamed = {"attr" if isinstance(node.func, ast.Attribute) else "id": _OTHER_NAMES[name]}
-        yield _but(node, func=_but(node.func, **renamed))
+        yield but(node, func=but(node.func, **renamed))
     if isinstance(node.func, ast.Attribute) and name in CLEANING:
         yield node.func.value
     elif name in ("sorted", "reversed", "set") and node.args:
-        yield _but(node, func=ast.Name("list", ast.Load()), keywords=[])
+        yield but(node, func=ast.Name("list", ast.Load()), keywords=[])
     elif name in ("abs", "round") and node.args:
         yield node.args[0]
     elif name in ("min", "max") and len(node.args) == 2:

@@ -13,30 +13,36 @@ import random
 import types
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from mcpflow.oracle.guest.search.boundaries import edits_towards
 from mcpflow.oracle.guest.search.in_process import InProcessServer, State
 from mcpflow.oracle.guest.search.instrumenting import Decisions
-from mcpflow.oracle.guest.search.mutants import Mutant, find_function, split_mutants
+from mcpflow.oracle.guest.search.mutants import Mutant, find_function, mutants_by, split_mutants
+from mcpflow.oracle.guest.search.slips import slips
 from mcpflow.oracle.guest.search.tracer import Goal, Tracer
-from mcpflow.oracle.guest.search.trials import Trial
+from mcpflow.oracle.guest.search.trials import EACH_COUNTS, Trial
 from mcpflow.oracle.guest.search.unique_names import UniqueNames
 from mcpflow.portable.values import fingerprint, leads_outside, leaves, replaced
 
 Step = dict[str, Any]
 """`tool`, `arguments`, and the other fields of `wire.steps.Step`."""
 
-MAX_MUTANTS = 40
+MAX_MUTANTS = 60
 MAX_TRIALS = 900
 MAX_DERIVED = 260
 MAX_GENERATED_STEPS = 100
-MAX_RESULT_CHARS = 100_000
+LARGE_RESULT = 30_000
+"""In characters. Such results are slow to make and to compare, so few are kept."""
+MAX_LARGE_RESULTS = 5
 MAX_SLEEP = 3.0
 SPREAD = 36
 _REPEATS = 6
 CHANGING_SPREAD = 8
+_MAX_OF_A_KIND = 16
+_MAX_PAIRS = 6
 _MAX_STOPS = 6
 _GLANCE = 40
 _USUAL = 3
@@ -53,7 +59,7 @@ def main(payload: dict[str, Any], emit: Callable[[Any], None]) -> None:
         scenarios.append(search.scenario(base, first=False))
     search.finish(scenarios[0], end_of_first)
     if search.entered:  # or else something other than the watched function has been answering
-        emit([scenario for scenario in scenarios if scenario])
+        emit({"scenarios": [scenario for scenario in scenarios if scenario], "lines": sorted(search.lines)})
 
 
 class Search:
@@ -71,8 +77,13 @@ class Search:
         self.results: Counter[str | None] = Counter()
         self.kinds: Counter[str] = Counter()
         self.chain: list[Step] = []
+        self.lines: set[int] = set()
+        """Those of the original that the kept calls reach."""
+        self.telling: set[str] = set()
+        """The tools that show what this one does in memory."""
+        self.documented: dict[str, Any] = payload["documented"]
         self.stateful = self.entered = False
-        self.trials = self.derived = self.generated = self.last_gain = 0
+        self.trials = self.derived = self.generated = self.last_gain = self.large = 0
         self.slept = 0.0
         self._compile(payload)
         self.start = self.state = self.server.save()
@@ -88,6 +99,7 @@ class Search:
             self.server.survey(payload["path"], function, self.tracer)
         halves = split_mutants(function, payload["seed"])
         self.mutants, self.held_out = (list(self._compiled(half, statement)) for half in halves)
+        self.mutants += self._compiled(mutants_by(function, slips), statement)
         Decisions().rewrite(function)
         if (original := self.server.compile(statement)) is None:
             raise LookupError(f"{payload['function']} is not among the functions of the loaded server")
@@ -144,6 +156,7 @@ class Search:
             builds_state = base is not self.workflow and (self.stateful or len(own) < len(base))
             return self.chain[: max(self.last_gain, len(base) * builds_state)]
         self._spread()
+        self._combine_refusals()
         self._stir()
         self._commit([observer for observer in self._observers({}) if not self._try(observer).changes_state][:3])
         return self.chain
@@ -167,7 +180,9 @@ class Search:
         tracer.reset()
         text = self.server.call(step, len(self.chain))
         self.entered |= bool(tracer.lines)
-        answered = tracer.refused if text is None else len(text) < MAX_RESULT_CHARS
+        self.trials += 30 * (len(text or "") // LARGE_RESULT)
+        answered = text is not None or tracer.refused
+        against_its_schema = step.get("kind") == "breach" and text is None and not tracer.lines
         changes_files = self.server.files.save() != self.state.files
         return Trial(
             text=text,
@@ -175,7 +190,7 @@ class Search:
             branches=tracer.branches,
             details=tracer.details,
             pairs=tracer.pairs,
-            fair=bool(tracer.lines) and answered and not tracer.crashed and not tracer.fragile,
+            fair=against_its_schema or (bool(tracer.lines) and answered and not tracer.crashed and not tracer.fragile),
             changes_files=changes_files,
             changes_memory=self.server.restore(self.state),
             slept=self.server.slept - slept,
@@ -195,6 +210,7 @@ class Search:
         for step in steps:
             raised = self.server.call(step, len(self.chain)) is None
             self.chain.append({**step, "raised": raised})
+        self.lines |= self.tracer.lines
         after = self.server.save()
         changed = self.server.restore(self.state) or after.files != self.state.files
         if not changed and steps:
@@ -240,8 +256,13 @@ class Search:
             for trail, value in edits_towards(step["arguments"], left, right):
                 if leads_outside(value):
                     continue
-                arguments = replaced(step["arguments"], trail, self.server.bindings.recorded(value))
-                found[fingerprint(arguments)] = {**step, "arguments": arguments, "kind": "boundary"}
+                new = self.server.bindings.recorded(value)
+                arguments = replaced(step["arguments"], trail, new) if trail else {**step["arguments"], **new}
+                found[fingerprint(arguments)] = {
+                    **step,
+                    "arguments": arguments,
+                    "kind": "boundary" if trail else "span",
+                }
         chosen = list(found.values())[:48]
         self.derived += len(chosen)
         return chosen
@@ -250,14 +271,24 @@ class Search:
         """Keep an input if it is worth its time, and say whether that changed the state."""
         if self.generated >= MAX_GENERATED_STEPS and trial.branches <= self.reached:
             return False
-        if self.slept + trial.slept > MAX_SLEEP:
+        large = len(trial.text or "") > LARGE_RESULT
+        if self.slept + trial.slept > MAX_SLEEP or (large and self.large >= MAX_LARGE_RESULTS):
             return False
+        if (
+            self.kinds[step["kind"]] >= (_MAX_PAIRS if step["kind"] == "span" else _MAX_OF_A_KIND)
+            and step["kind"] in EACH_COUNTS
+        ):
+            step = {**step, "kind": "boundary"}  # from here on, it must show something
         episode = [step if trial.changes_state else {**step, "gives": []}]
         if trial.changes_memory:
             episode += self._witnesses(episode[0])
+            self.telling |= {one["tool"] for one in episode[1:] if not self._try(one).changes_state}
+        elif not trial.branches <= self.reached:  # a candidate may change its memory before it refuses
+            episode += [one for one in self._observers(step["arguments"]) if one["tool"] in self.telling][:1]
         if not self._gains(step, trial, episode) and not spread:
             return False
         self.generated += len(episode)
+        self.large += large
         self.slept += trial.slept
         self.results[trial.text] += 1
         self.kinds[step["kind"]] += 1
@@ -302,7 +333,7 @@ class Search:
         """One workflow call of each other tool, about the same things as these arguments where it can be."""
         about = {trail[-1]: leaf for trail, leaf in leaves(arguments) if trail}
         found: dict[str, Step] = {}
-        for step in self.workflow[::-1]:
+        for step in [*self.workflow[::-1], *(other for other in self.others if other["kind"] == "invented")]:
             if step["tool"] != self.tool and not step["raised"]:
                 shared = {name: about[name] for name in step["arguments"] if name in about}
                 observer = {"tool": step["tool"], "arguments": {**step["arguments"], **shared}, "origin": "follow-up"}
@@ -368,11 +399,34 @@ class Search:
                 kept += 1
                 changing += self._consider(step, trial, spread=True)
 
+    def _combine_refusals(self) -> None:
+        """Two faults at once, where the description says which is found first."""
+        usual = self.inputs[0]["arguments"] if self.inputs and self.documented["order"] else {}
+        faults: dict[frozenset[Goal], dict[str, Any]] = {}
+        last = max(self.lines, default=0)
+        for step in [
+            step for step in self.chain if step["tool"] == self.tool and usual and not step.get("unspecified")
+        ]:
+            changed = {name: value for name, value in step["arguments"].items() if usual.get(name) != value}
+            if (
+                len(changed) == 1
+                and (trial := self._try(step)).fair
+                and trial.lines
+                and last not in trial.lines
+                and not trial.changes_state
+            ):
+                faults.setdefault(frozenset(trial.branches), changed)
+        pairs = [{**one, **other} for one, other in combinations(faults.values(), 2) if one.keys() != other.keys()]
+        for changed in pairs[:_MAX_PAIRS]:
+            step = {**self.inputs[0], "arguments": {**usual, **changed}, "origin": "generated", "kind": "mixed"}
+            if (trial := self._try(step)).fair:
+                self._consider(step, trial, spread=True)
+
     def _stir(self) -> None:
         """Let the other tools change the state in ways that the workflow does not, where this tool notices."""
         noticed = 0
-        for other in self.others:
-            if noticed >= CHANGING_SPREAD or not self.inputs:
+        for other in self._others():
+            if noticed >= self.documented["growth"] or not self.inputs:
                 break
             trial = self._try(other)
             if trial.text is None or not trial.changes_state or trial.slept:
@@ -380,10 +434,39 @@ class Search:
             about = {trail[-1]: leaf for trail, leaf in leaves(other["arguments"]) if trail}
             usual = self.inputs[0]
             step = {**usual, "arguments": {key: about.get(key, value) for key, value in usual["arguments"].items()}}
-            before = self._try(step)
-            if not before.changes_state and self._play([other, step])[1] != before.text:
+            if self._is_noticed(other, step):
                 noticed += 1
                 self._commit([other])
                 if (trial := self._try(step)).fair:
                     self._consider(step, trial, spread=True)
                 self._visit(self.inputs[: _GLANCE // 2], may_change=False)
+
+    def _others(self) -> Iterator[Step]:
+        """A tool that nothing calls is also given what this one has been seen to work on."""
+        working = [
+            step["arguments"]
+            for step in self.chain
+            if step["tool"] == self.tool and step.get("kind") in ("seen", "boundary")
+        ]
+        for other in self.others:
+            yield other
+            for arguments in working[:_USUAL] if other["kind"] == "invented" else ():
+                if arguments.keys() & other["arguments"].keys():
+                    yield {
+                        **other,
+                        "arguments": {key: arguments.get(key, value) for key, value in other["arguments"].items()},
+                    }
+
+    def _is_noticed(self, other: Step, step: Step) -> bool:
+        """Whether a call changes what the step answers, or gives it something to do."""
+        before, state = self._try(step), self.state
+        self.server.call(other, len(self.chain))
+        self.state = self.server.save()
+        after = self._try(step)
+        self.state = state
+        self.server.restore(state)
+        return (
+            after.branches != before.branches
+            or after.changes_state > before.changes_state
+            or (after.text != before.text and not before.changes_state)
+        )

@@ -12,6 +12,8 @@ from mcpflow.oracle.guest.search.tracer import Goal
 from mcpflow.portable.values import embedded, fingerprint, is_number, leaves, name_of
 
 _MAX_LEAVES = 200
+EACH_COUNTS = ("breach", "control", "file", "filled", "pattern", "span", "symbol")
+"""Kinds of input whose effect no branch need show."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Trial:
             traits |= {("length", len(digits)) for digits in re.findall(r"\d+", fingerprint(arguments))}
         reached = self.branches | self.details | numbers | traits
         reached |= {(trait, branch) for trait in traits for branch in (*self.branches, self.text is None)}
+        if kind in EACH_COUNTS:
+            reached.add((kind, fingerprint(arguments)))
         if not step.get("unspecified"):
             return reached, reached
         # A cleaning step settles a doubt about case and spaces, and a negative result one about a sign.
