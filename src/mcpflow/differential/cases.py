@@ -6,14 +6,14 @@ For "That is cheap." and "That is expensive.", a candidate may not say the same 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from itertools import pairwise, permutations
+from itertools import pairwise, permutations, product
 
 from attrs import evolve
 
 from mcpflow.differential.tokens import TOKEN, UNSPACED, stem
 from mcpflow.differential.wording import MAX_TEXT, Case, Template, Wording, is_label
 
-_MAX_CASES = 12
+_MAX_CASES = 24
 _NEGATIONS = frozenset(
     ["no", "not", "t", "never", "cannot", "without", "nicht", "kein", "keine", "pas", "sin", "não", "non"]
 )
@@ -35,11 +35,20 @@ def signed_words(text: str) -> set[str]:
     return found
 
 
-def find_cases(wording: Wording, texts: Iterable[str], told: Sequence[Collection[str]]) -> dict[str, Case]:
+def find_cases(
+    wording: Wording,
+    texts: Iterable[str],
+    told: Sequence[Collection[str]],
+    alternatives: Iterable[tuple[Template, Template]] = (),
+) -> dict[str, Case]:
     """`texts` are the original's at one place. `told` has the words of each sentence of its docstring."""
     groups: dict[frozenset[Template], list[str]] = defaultdict(list)
     for text in texts:
         groups[wording.read(text).templates].append(text)
+    # A case that no input reached must still not be told in place of one that was.
+    for (said, unsaid), kind in product(alternatives, list(groups)):
+        if said in kind and unsaid not in kind:
+            groups.setdefault(kind - {said} | {unsaid}, [])
     cases = {
         kind: Case(name="|".join(sorted("{}".join(one.fragments) for one in kind)))
         for kind in list(groups)[:_MAX_CASES]
@@ -81,7 +90,7 @@ class CaseTracker:
         bare = TOKEN.sub(lambda match: "" if match["number"] or match[0].casefold() in facts else match[0], actual)
         words = signed_words(bare)
         if words.isdisjoint(case.own_words) and words.isdisjoint(map(_negated, case.rival_words)):
-            if not words.isdisjoint(case.rival_words) or not words.isdisjoint(map(_negated, case.own_words)):
+            if not words.isdisjoint(case.rival_words):
                 return "tells of another outcome"
             if case.demands_own_word and signed_words(actual).isdisjoint(case.own_words):
                 return "lacks the word by which the description names this outcome"

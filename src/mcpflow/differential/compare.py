@@ -53,6 +53,7 @@ class _ScenarioComparer:
 
     def compare(self, index: int, actual: Observation) -> CallComparison:
         step, expected = self._scenario.steps[index], self._scenario.expected[index]
+        appended = list(self._appended(expected, actual))
         self._expected_files |= expected.files
         self._actual_files |= actual.files
         clock = self._scenario.setup.conditions.clock
@@ -71,7 +72,9 @@ class _ScenarioComparer:
         differences: tuple[Difference, ...] = ()
         if not self._fails_by_chance(expected, actual, place):
             outcome = list(self._outcome(expected, actual, place))
-            found = chain(outcome, self._files(expected, actual), self._questions(expected, actual), self._draws(index))
+            found = chain(
+                outcome, self._files(expected, actual), appended, self._questions(expected, actual), self._draws(index)
+            )
             first: dict[tuple[Kind, str], Difference] = {}
             for one in islice(found, 2 * MAX_DIFFERENCES):
                 first.setdefault((one.kind, one.path), evolve(one, path=one.path or step.tool))
@@ -130,6 +133,28 @@ class _ScenarioComparer:
         elif clause or any(self._values.compare(expected.failure, actual.failure, place)):
             problem = f"raised {show_value(actual.failure)}, expected {show_value(expected.failure)}"
             yield Difference(Kind.WORDING, "", problem, _shown(expected), _shown(actual))
+
+    def _appended(self, expected: Observation, actual: Observation) -> Iterator[Difference]:
+        """Wording is free, so a text that should have been replaced could otherwise hide in front of the new one."""
+        for path in sorted(expected.files.keys() & actual.files.keys()):
+            ours, theirs = (
+                (known.get(path, ""), seen.files[path])
+                for known, seen in ((self._expected_files, expected), (self._actual_files, actual))
+            )
+            are_texts = all(isinstance(text, str) and text for text in (*ours, *theirs))
+            added = (
+                are_texts and theirs[1].startswith(theirs[0]) and theirs[1] != theirs[0] and len(ours[1]) < len(ours[0])
+            )
+            if added and not self._contract.clause(Matcher.IGNORED, self._place(path).path):
+                yield Difference(
+                    Kind.VALUE,
+                    _in(path, ""),
+                    "was added to, expected it to be replaced",
+                    ours[1],
+                    theirs[1],
+                    file=path,
+                    path=self._place(path).path,
+                )
 
     def _questions(self, expected: Observation, actual: Observation) -> Iterator[Difference]:
         if expected.questions != actual.questions:
@@ -223,7 +248,9 @@ class _ScenarioComparer:
             yield from (
                 evolve(one, where=_in(path, one.where)) for one in self._values.compare(expected, actual, place)
             )
-        elif expected != actual and not self._values.forgives(Matcher.IGNORED, expected, actual, place):
+        elif expected != actual and not any(
+            self._values.forgives(one, expected, actual, place) for one in (Matcher.IGNORED, Matcher.NOT_YET_MADE)
+        ):
             if actual is None:
                 yield Difference(Kind.MISSING_FILE, f"the file {path}", "is missing", expected, actual, path=place.path)
             else:

@@ -53,6 +53,8 @@ class Matcher(StrEnum):
     NOW = "the present time"
     """As a number. `options` holds its units for one second."""
     NOT_JUDGED = "only its effects"
+    NOT_YET_MADE = "there or not"
+    """For a database that is set up at first use, in a call that is refused."""
     IN_PROJECT = "absolute or relative"
     XML = "any layout of the same XML"
     NUMERAL = "any spelling of the same number"

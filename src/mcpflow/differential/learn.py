@@ -243,11 +243,13 @@ class _Learner:
                 self._variation.varying_tokens.setdefault(one, set()).update(tokens(chunk))
             counterpart = theirs[index] if len(mine) == len(theirs) else ""
             if kind := self._fresh_kind(chunk, counterpart):
-                self._variation.fresh.setdefault(chunk, "date-based name" if self._dated and kind != "date" else kind)
+                self._variation.fresh.setdefault(
+                    chunk, "date-based name" if self._dated and self._kind(chunk) == kind else kind
+                )
             else:
                 self._free(place)
-        if self._dated and self._year in mine and self._year not in kept and len(one) < 60:
-            self._variation.fresh.setdefault(one, "date-based name")  # a date in words
+        if self._dated and self._year in mine and set(tokens(one)) - {"th", "of"} <= self._today:
+            self._variation.fresh.setdefault(one, "date-based name")  # today, in words
 
     def _fresh_kind(self, chunk: str, counterpart: str) -> FreshKind | None:
         if (time := moment(chunk)) is not None:

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from mcpflow.portable.values import decoded
 
-ERROR_WORD = re.compile(r"(?i)error|fail(ed|ure)?|not[_ ]found|invalid\w*")
+ERROR_WORD = re.compile(r"(?i)erro(r|re)?|erreur|fehler|fail(ed|ure)?|not[_ ]found|invalid\w*|错误|失败|失敗|エラー")
 ERROR_OPENING = r"(?i)\s*(❌|\W*(error|failed|failure|invalid|fehler|erreur|erro)\b|错误|エラー)"
 
 

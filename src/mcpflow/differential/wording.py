@@ -103,6 +103,8 @@ class Wording:
     """By expected text."""
     ordered_rows: bool = True
     """Without this, lines may still be folded into one sentence, in any order."""
+    exact_decimals: bool = False
+    """Whether a number must keep its decimal places."""
     number_words: bool = True
     """Whether "no" or "two" may stand for a number."""
 
@@ -169,7 +171,11 @@ class Wording:
             return True
         if (value := amount(fact)) is None:
             return False
+        if self.exact_decimals and (places := len(fact.partition(".")[2])):
+            present = [token for token in present if len(token.partition(".")[2]) == places]
         words = _WORDS_FOR[int(value)] if self.number_words and value in _WORDS_FOR else ()
+        if value in _MONTHS and any(token in (_MONTHS[int(value)], _MONTHS[int(value)][:3]) for token in present):
+            return True
         if (
             self._rounds
             and value % 1 == 0

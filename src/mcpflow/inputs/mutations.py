@@ -20,6 +20,8 @@ _COUNT = re.compile(r"(?i)limit|top|count|size|max|min|page|offset|num|length|wi
 _PATH = re.compile(rf"({ROOT}/)?[\w./-]*\.[a-z]\w{{0,5}}|({ROOT}|[\w.-]*)(/[\w.-]*)+")
 _DAYS = ("{}-01-31", "{}-02-28", "{}-03-01", "{}-12-31", "{}-01-01", "2028-02-29")
 _MAX_SEARCHED = 500
+_INEXACT = 19.99
+"""A hundred times this float is a little less than 1999."""
 _TIMES = ("00:00", "08:59", "12:30", "17:00", "23:59", "06:15")
 _SPELLINGS: dict[Topic, Callable[[str], str]] = {
     Topic.CASE: str.swapcase,
@@ -83,7 +85,7 @@ class Mutator:
         chance, size = self._chance, min(abs(value), 10**6) or 10
         yield from (Mutation(other, "seen") for other in self._vocabulary.named(name, value)[:6])
         if whole and names_an_id(name):
-            yield Mutation(max(value - 1, 1), "neighbour")
+            yield from (Mutation(other, "seen") for other in (max(value - 1, 1), *range(1, 13)))
             yield from (Mutation(other, "unknown") for other in (value + 1, 987_654, 0))
             return
         yield Mutation(0, "zero")
@@ -97,6 +99,7 @@ class Mutator:
             yield from (Mutation(int(size) * factor, "large") for factor in (2, 10, 25))
         else:
             yield from (Mutation(number, "fraction") for number in (0.5, 2.5, 0.125, 0.004))
+            yield Mutation(_INEXACT, "inexact")
             scales = ((1, 1), (1, 2), (2, 2), (3, 3), (12, 4))
             yield from (Mutation(round(chance.uniform(0, size * scale), places), "random") for scale, places in scales)
             yield Mutation(round(size * 100 + 0.37, 2), "large")
@@ -132,6 +135,11 @@ class Mutator:
 
     def _inside(self, value: str, name: str) -> Iterator[Mutation]:
         """Changes to one part of a text."""
+        for number in list(re.finditer(r"(?<![\d.,:-])\d[\d.,]*([.,])\d\d(?![.,]?\d)", value))[:1]:
+            others = (f"{one:.2f}".replace(".", number[1]) for one in (_INEXACT, 1234.5))
+            yield from (Mutation(value[: number.start()] + one + value[number.end() :], "inexact") for one in others)
+        if value.isdigit():
+            yield from (Mutation(one, "inexact") for one in (value.lstrip("0"), f"0{value}") if one)
         symbols = self._clues.spec.symbols()
         for old in [symbol for symbol in symbols if symbol in value][:1]:
             for new in symbols:

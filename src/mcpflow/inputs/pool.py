@@ -1,10 +1,11 @@
 """Make several hundred plausible inputs for a tool, the plainest first. The same seed gives the same inputs."""
 
+import datetime
 import random
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import combinations, zip_longest
 from typing import Any
 
 from attrs import evolve
@@ -21,12 +22,14 @@ from mcpflow.wire.steps import Step
 MAX_SINGLE_CHANGES = 220
 MIXED = 60
 _OTHER_CALLS = 12
-_MAX_OTHER_CALLS = 150
+_MAX_OTHER_CALLS = 200
 _MAX_SEEDS = 6
 _MAX_PLACES = 40
 _UNDER_A_SWITCH = 24
 _LARGE = 600
+_WHEN = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?|\d\d:\d\d(:\d\d)?")
 _BLANKS: dict[str, Any] = {"string": "sample", "integer": 3, "number": 2.5, "boolean": True, "object": {}}
+_TYING = ("seen", "choice", "large")
 _USUAL = ("seen", "random", "near", "choice", "small", "constant", "shorter", "fresh", "ties")
 
 
@@ -60,7 +63,9 @@ class InputPool:
         first = _distinct(singles[0])[: MAX_SINGLE_CHANGES * 2 // 3] if singles else []
         chosen = _distinct([*first, *_in_turn(singles[1:]), *_in_turn(singles[:1])])[:MAX_SINGLE_CHANGES]
         mixed = [self._mixed(*pair) for pair in self._chance.choices(list(zip(seeds, changes, strict=True)), k=MIXED)]
-        inner = [step for step in (singles[0] if singles else ()) if step.kind in ("pattern", "symbol", "breach")]
+        inner = [
+            step for step in (singles[0] if singles else ()) if step.kind in ("pattern", "symbol", "breach", "inexact")
+        ]
         return _distinct(
             [*given, *seeds, *chosen, *inner[: _MAX_PLACES * 3], *_under_each_switch(first, changes[0]), *mixed]
         )
@@ -76,6 +81,11 @@ class InputPool:
                 groups.append(
                     [evolve(self._mixed(step, changes), origin="follow-up", gives=()) for _ in range(_OTHER_CALLS)]
                 )
+                # One value at a time, which makes ties with what is already stored.
+                singles = [[_changed(step, [one]) for one in group if one[1].kind in _TYING][:2] for group in changes]
+                groups[-1][1:1] = [
+                    evolve(one, origin="follow-up", gives=()) for one in _in_turn(singles)[:_OTHER_CALLS]
+                ]
                 groups[-1][:0] = [evolve(step, origin="follow-up")] * (step in uncalled)
                 twins[step.tool] = _twins(step) if self._breaks_ties else []
         return [*_in_turn(list(twins.values())), *_in_turn(groups)[:_MAX_OTHER_CALLS]]
@@ -185,6 +195,34 @@ def _changed(seed: Step, changes: Sequence[tuple[Trail, Mutation]]) -> Step:
     )
 
 
+def _spans(seed: Step) -> list[Step]:
+    """Where two arguments are the ends of a span: one inside it, one around it, and one that touches each end."""
+    times = sorted(
+        (value, name) for name, value in seed.arguments.items() if isinstance(value, str) and _WHEN.fullmatch(value)
+    )
+    for (start, first), (end, last) in combinations(times, 2):
+        if len(start) == len(end):
+            shifts = ((start, 1, end, -1), (start, -2, end, 2), (end, 0, end, 2), (start, -2, start, 0))
+            ends = ((_shifted(one, by), _shifted(other, and_by)) for one, by, other, and_by in shifts)
+            return [
+                _changed(seed, [((first,), Mutation(a, "span")), ((last,), Mutation(b, "span"))])
+                for a, b in ends
+                if a < b
+            ]
+    return []
+
+
+def _shifted(text: str, steps: int) -> str:
+    """By days for a date, and else by half hours."""
+    with suppress(ValueError, OverflowError):
+        if len(text) == len("2026-03-16"):
+            return str(datetime.date.fromisoformat(text) + datetime.timedelta(steps))
+        day, time = (text[:11], text[11:]) if "-" in text else ("", text)
+        minutes = min(max(int(time[:2]) * 60 + int(time[3:5]) + 30 * steps, 0), 23 * 60 + 30)
+        return f"{day}{minutes // 60:02}:{minutes % 60:02}{time[5:]}"
+    return text
+
+
 def _twins(step: Step) -> list[Step]:
     """The call again with a name that sorts before its own, so that the state holds a tie in the wrong order."""
     changes = [
@@ -215,7 +253,7 @@ def _steady(value: Any, written: str) -> Any:
 
 
 def _far_down_a_list(trail: Trail) -> bool:
-    return any(isinstance(key, int) and key > 1 for key in trail)
+    return any(isinstance(key, int) and key > 2 for key in trail)
 
 
 def _by_kind(mutations: Sequence[Mutation]) -> list[Mutation]:

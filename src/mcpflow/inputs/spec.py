@@ -35,6 +35,7 @@ class Topic(Enum):
     XML = r"\b(xml|svg|rss)\b"
     XML_LAYOUT = r"declaration|<\?xml|indent|pretty|minif|whitespace|cdata|comment"
     DECIMALS = "decimal"
+    DECIMAL_PLACES = r"(with|show\w*|has|have) (exactly )?(\d|one|two|three) decimal"
     DIGITS = r"\bdigits?\b"
     ORDER = (
         r"\b(sort|rank)(s|ed|ing)?\b|ordered|\bin (the |their |this |that )?([\w-]+ ){0,3}order\b|\bfirst\b"

@@ -58,6 +58,12 @@ class ContractBuilder:
         for index in range(len(scenario.steps)):
             of_this_call = self._of_a_call(scenario, index, refusals.get(index))
             clauses += (evolve(one, calls=frozenset([index])) for one in of_this_call)
+        refused = frozenset(index for index, seen in enumerate(scenario.expected) if seen.failure or index in refusals)
+        databases = {path for _, seen in calls for path in seen.files if re.search(r"\.(db|sqlite3?)$", path)}
+        for path in sorted(databases - set(self.original.project.files)):
+            clauses.append(
+                Clause(f"{path}:", Matcher.NOT_YET_MADE, "observed", "it is made at first use", calls=refused)
+            )
         for seen in scenario.expected:
             clauses += self._wordings(list(file_parts(seen, learned.fresh)), seen)
         contract = evolve(
@@ -86,7 +92,7 @@ class ContractBuilder:
         cases = {
             text: case
             for found in texts.values()
-            for text, case in find_cases(self.literals.wording, found, told).items()
+            for text, case in find_cases(self.literals.wording, found, told, self.literals.alternatives).items()
         }
         values = leaves([[step.arguments for step, _ in calls], self.original.tables])
         names = {leaf.strip().casefold() for _, leaf in values if isinstance(leaf, str) and 2 < len(leaf.strip()) < 40}
@@ -188,10 +194,12 @@ class ContractBuilder:
                 forms.append("^" + re.sub(r"\d", r"\\d", re.escape(value)) + "$")
             elif mentions(Topic.TIME_IN_FIGURES):
                 forms.append(r"^\d{4}-\d\d-\d\d")
+            forms += (f"{re.escape(zone)}$" for zone in re.findall(r"[+-](?!00:00)\d\d:\d\d$", value))
             return evolve(fresh, forms=tuple(forms))
         if fresh.kind == "date-based name":  # the same on both sides, since they run on one day
             if mentions(Topic.TIME_IN_FIGURES, Topic.YEAR):
                 return evolve(fresh, forms=(f"^{re.escape(value)}$",))
+            forms += re.findall(r"\b20\d\d\b", value) if " " in value else ()
             counters = [
                 number
                 for number in re.findall(r"(?<!\d)0*(\d{1,5})(?!\d)", re.sub(r"20\d\d(\W?\d\d){0,2}(?!\d)", "", value))

@@ -3,7 +3,9 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from importlib.util import decode_source
+from typing import Any
 
 from mcpflow.differential.tokens import amount, has_several_words, tokens
 from mcpflow.differential.wording import SENTENCE_WORDS, TELLING, Template, Wording
@@ -28,8 +30,32 @@ class Literals:
         self.wording = Wording(
             templates=self.hidden,
             ordered_rows=not original.spec.is_silent_on(Topic.ORDER),
+            exact_decimals=original.spec.mentions(Topic.DECIMAL_PLACES),
             number_words=not original.spec.mentions(Topic.DIGITS),
         )
+
+    @cached_property
+    def alternatives(self) -> list[tuple[Template, Template]]:
+        """Each pair of hidden texts of which a condition chooses one, both ways round."""
+        by_fragments = {template.fragments: template for template in self.hidden}
+        written = {id(node): by_fragments.get(fragments) for node, fragments, _ in written_texts(self._original)}
+
+        def text_in(branch: Any) -> list[Template]:
+            parts = branch[0].body if isinstance(branch, list) and branch and isinstance(branch[0], ast.If) else branch
+            nodes = (node for part in (parts if isinstance(parts, list) else [parts]) for node in ast.walk(part))
+            return [template for node in nodes if (template := written.get(id(node)))]
+
+        choices = (
+            (text_in(node.body), text_in(node.orelse))
+            for node in self._original.body()
+            if isinstance(node, ast.If | ast.IfExp)
+        )
+        return [
+            pair
+            for one, other in choices
+            if len(one) == len(other) == 1
+            for pair in ((one[0], other[0]), (other[0], one[0]))
+        ]
 
     def is_worded(self, text: str, inputs: Iterable[str] = ()) -> bool:
         """Whether the words of a text are the hidden body's own, and not a label, an input or data."""

@@ -68,6 +68,13 @@ class Outcomes:
         if any(set() < self._phrases_in(value[key]) <= self._phrases_in(usual.get(key)) for key in messages):
             return None  # it says what it says when it works
         lacks_something = any(value.get(key) is None for key, item in usual.items() if item is not None)
+        # Another label than the usual one marks it too, in whatever language.
+        labels = (
+            (key, item)
+            for key, item in value.items()
+            if all(map(self._is_label, (item, usual.get(key)))) and item != usual[key]
+        )
+        flags += tuple(labels) if lacks_something else ()
         in_its_place = lacks_something and any(not usual.get(key) for key in messages)
         return Refusal(messages, flags) if (flags or in_its_place) and not seen.files else None
 
@@ -94,6 +101,9 @@ class Outcomes:
         parts = (part for text in self._written.split("\0") for part in re.split(r"\{[^{}]*\}|%[sdr]", text))
         return [part for part in parts if len(part) > 3 and (" " in part or has_several_words(part))]
 
+    def _is_label(self, value: Any) -> bool:
+        return isinstance(value, str) and value.isidentifier() and f"\0{value}\0" in self._written
+
     def _flags(self, value: dict[str, Any]) -> tuple[tuple[str, str], ...]:
         return tuple(
             (key, str(item))
@@ -116,8 +126,9 @@ class Outcomes:
     def _only_talks(self, seen: Observation) -> bool:
         inputs = [leaf for _, leaf in leaves(seen.arguments)]
         found = [leaf for _, leaf in leaves(seen.value)]
-        return bool(found) and all(
-            leaf is None or leaf is False or leaf in inputs or self.is_message(leaf, seen) for leaf in found
+        rest = [leaf for leaf in found if not self.is_message(leaf, seen)]
+        return rest != found and all(
+            leaf is None or leaf is False or leaf in inputs or self._is_label(leaf) for leaf in rest
         )
 
     @cached_property

@@ -72,6 +72,15 @@ def proposed_scenario(original: Original, expectations: Expectations, code: str)
     seed = main.steps[first]
     found = [list(_with_constant(seed.arguments, one)) for one in constants]
     found += (list(_with_pattern(seed.arguments, one, original)) for one in patterns)
+    found.append(
+        [
+            (trail, one)
+            for mark in _wildcards(ours)
+            for trail, text in _texts(seed.arguments)
+            if _FREE_TEXT.fullmatch(text)
+            for one in (mark, text[:-1] + mark)
+        ]
+    )
     tried = {fingerprint(step.arguments) for step, _ in expectations.calls_of(tool)}
     changes = (
         change for row in zip_longest(*found) for change in row if change and _is_ordinary(change[1], original.spec)
@@ -114,6 +123,19 @@ def _decisive_constants(nodes: list[ast.AST]) -> Iterator[Any]:
                 value: Any = getattr(getattr(item, "operand", item), "value", None)
                 if (is_number(value) and abs(value) < 10**9) or (isinstance(value, str) and len(value) < 40):
                     yield value
+
+
+def _wildcards(nodes: list[ast.AST]) -> Iterator[str]:
+    """A text that is put into a pattern must be escaped first."""
+    if any(isinstance(node, ast.Constant) and re.search(r"\bLIKE\b", str(node.value)) for node in nodes):
+        yield from "_%"
+    calls = [
+        node
+        for node in nodes
+        if isinstance(node, ast.Call) and node.args and not isinstance(node.args[0], ast.Constant)
+    ]
+    if any(re.fullmatch(r"re\.(?!escape)\w+", ast.unparse(call.func)) for call in calls):
+        yield "."
 
 
 def _with_constant(arguments: dict[str, Any], constant: Any) -> Iterator[Change]:

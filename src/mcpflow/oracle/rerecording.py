@@ -30,7 +30,11 @@ class Rerecorder:
         self._builder = builder
         self._known = expectations.scenarios
         observed = (one for scenario in self._known for one in scenario.contract.clauses if one.basis == "observed")
-        inherited = (evolve(one, calls=None, values=None) for one in observed if one.matcher is not Matcher.NOT_JUDGED)
+        inherited = (
+            evolve(one, calls=None, values=None)
+            for one in observed
+            if one.matcher not in (Matcher.NOT_JUDGED, Matcher.NOT_YET_MADE)
+        )
         self._inherited = tuple(dict.fromkeys(inherited))
         self._has_fresh_values = any(one.contract.fresh or one.contract.varying_tokens for one in self._known)
         self._rerun = lru_cache(4 * _KEPT)(self._run_again)

@@ -123,7 +123,9 @@ def _set_aside(node: ast.AST) -> Iterator[ast.AST]:
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.LShift | ast.RShift):
         yield node.right
     elif (
-        isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Slice) and node.slice.lower and node.slice.upper
+        isinstance(node, ast.Subscript)
+        and isinstance(node.slice, ast.Slice)
+        and isinstance(node.slice.lower, ast.Constant)
     ) or (isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant) and is_number(node.slice.value)):
         yield node.slice
     elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.FloorDiv) and isinstance(node.left, ast.BinOp):

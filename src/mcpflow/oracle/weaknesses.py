@@ -40,7 +40,11 @@ def varying(tool: str, scenarios: Sequence[Scenario]) -> tuple[str, ...]:
         contract, fresh = scenario.contract, scenario.contract.fresh
         own = {index for index, step in enumerate(scenario.steps) if step.tool == tool}
         for clause in contract.clauses:
-            if clause.basis == "observed" and clause.matcher is not Matcher.NOT_JUDGED and own & (clause.calls or own):
+            if (
+                clause.basis == "observed"
+                and clause.matcher not in (Matcher.NOT_JUDGED, Matcher.NOT_YET_MADE)
+                and own & (clause.calls or own)
+            ):
                 found.add(f"{clause.path} (order)" if clause.matcher is Matcher.ANY_ORDER else clause.path)
         for seen in (scenario.expected[index] for index in own):
             parts = chain(result_parts(tool, seen.value, fresh), file_parts(seen, fresh))

@@ -25,7 +25,7 @@ from mcpflow.oracle.guest.search.slips import slips
 from mcpflow.oracle.guest.search.tracer import Goal, Tracer
 from mcpflow.oracle.guest.search.trials import EACH_COUNTS, Trial
 from mcpflow.oracle.guest.search.unique_names import UniqueNames
-from mcpflow.portable.values import fingerprint, leads_outside, leaves, replaced
+from mcpflow.portable.values import fingerprint, leads_outside, leaves, part_at, replaced
 
 Step = dict[str, Any]
 """`tool`, `arguments`, and the other fields of `wire.steps.Step`."""
@@ -43,6 +43,9 @@ _REPEATS = 6
 CHANGING_SPREAD = 8
 _MAX_OF_A_KIND = 16
 _MAX_PAIRS = 6
+_MAX_GLANCES = 30
+_CROSSINGS = 300
+_MAX_REPEATED = 3
 _MAX_STOPS = 6
 _GLANCE = 40
 _USUAL = 3
@@ -83,7 +86,7 @@ class Search:
         """The tools that show what this one does in memory."""
         self.documented: dict[str, Any] = payload["documented"]
         self.stateful = self.entered = False
-        self.trials = self.derived = self.generated = self.last_gain = self.large = 0
+        self.trials = self.derived = self.generated = self.last_gain = self.large = self.repeated = 0
         self.slept = 0.0
         self._compile(payload)
         self.start = self.state = self.server.save()
@@ -142,6 +145,11 @@ class Search:
             if fresh and close and stops < _MAX_STOPS and base is self.workflow:
                 stops, fresh = stops + 1, False
                 self._visit(self.inputs if index in own[:1] else self.inputs[:_GLANCE], may_change=not first)
+            elif fresh and first and index < _MAX_GLANCES:
+                fresh = False
+                self._visit(
+                    [one for one in self.inputs if one["kind"] in ("repeated", "seen")][: _USUAL * 3], may_change=False
+                )
             if index in own:
                 trial = self._try(step)
                 self._gains(step, trial, [step])
@@ -156,6 +164,7 @@ class Search:
             builds_state = base is not self.workflow and (self.stateful or len(own) < len(base))
             return self.chain[: max(self.last_gain, len(base) * builds_state)]
         self._spread()
+        self._cross()
         self._combine_refusals()
         self._stir()
         self._commit([observer for observer in self._observers({}) if not self._try(observer).changes_state][:3])
@@ -294,9 +303,16 @@ class Search:
         self.kinds[step["kind"]] += 1
         changed = self._commit(episode)
         if changed:
+            self._repeat(step)
             self._replenish(step, trial)
             self._probe_limits()
         return changed
+
+    def _repeat(self, step: Step) -> None:
+        """A call that is refused the second time shows what the first one left behind."""
+        if self.repeated < _MAX_REPEATED and (again := self._try(step)).fair and not again.changes_state:
+            self.repeated += 1
+            self._commit([{**step, "origin": "generated", "gives": []}])
 
     def _probe_limits(self) -> None:
         """A usual call may be refused in just this state, as at a quota, and the next change would pass it by."""
@@ -385,7 +401,7 @@ class Search:
         ranked: list[tuple[float, int, Step]] = []
         for step in waiting:
             places[step["kind"]] += 1
-            ranked.append((places[step["kind"]] / (4 if step["kind"] == "mixed" else 1), len(ranked), step))
+            ranked.append((places[step["kind"]] / (4 if step["kind"] in ("mixed", "seen") else 1), len(ranked), step))
         cases = [step for step in self.inputs if step["origin"] == "case"]
         kept = changing = 0
         for step in cases + [step for _, _, step in sorted(ranked)]:
@@ -398,6 +414,40 @@ class Search:
             if trial.fair and wanted and (changing < CHANGING_SPREAD + len(cases) or not self.kinds[step["kind"]]):
                 kept += 1
                 changing += self._consider(step, trial, spread=True)
+
+    def _cross(self) -> None:
+        """A mutant that is still alive may need two special values at once, so mix the inputs that reach it."""
+        plain = [
+            step for step in self.inputs if not step.get("unspecified") and step["kind"] not in ("breach", "control")
+        ]
+        usual = dict(leaves(plain[0]["arguments"])) if plain else {}
+        changes = [
+            pair for step in plain for pair in leaves(step["arguments"]) if usual.get(pair[0], pair[1]) != pair[1]
+        ]
+        kept = [
+            step
+            for step in self.chain
+            if step["tool"] == self.tool and not step["raised"] and not step.get("unspecified")
+        ]
+        start = self.trials
+        while changes and self.mutants and self.trials < start + _CROSSINGS:
+            self.trials += 1
+            step = self.random.choice(kept if kept and self.random.random() < 0.5 else plain)
+            trail, value = self.random.choice(changes)
+            if type(part_at(step["arguments"], trail)) is not type(value):
+                continue
+            step = {
+                **step,
+                "arguments": replaced(step["arguments"], trail, value),
+                "origin": "generated",
+                "kind": "mixed",
+                "gives": [],
+            }
+            trial = self._try(step)
+            if trial.fair and not self._consider(step, trial) and (derived := self._derive(step, trial, Counter())):
+                step = self.random.choice(derived)
+                if (trial := self._try(step)).fair:
+                    self._consider(step, trial)
 
     def _combine_refusals(self) -> None:
         """Two faults at once, where the description says which is found first."""

@@ -46,6 +46,8 @@ def slips(node: ast.AST, parent: ast.AST, field: str) -> Iterator[ast.AST]:
 
 def _calls(node: ast.Call, name: str) -> Iterator[ast.AST]:
     owner = node.func.value if isinstance(node.func, ast.Attribute) else None
+    if name == "total_seconds" and owner:
+        yield _made("_0.seconds", owner)
     if name in _TWINS and owner:
         yield but(node, func=but(node.func, attr=_TWINS[name]))
     if owner and name == "split":
