@@ -22,7 +22,7 @@ mcp = FastMCP("gate")
 @mcp.tool
 def admit(word: str) -> dict:
     """Returns ticket and seats."""
-    if word[::-1] == "emases":
+    if word.encode().hex() == "736573616d65":
         return {"ticket": None, "seats": 1 + 1}
     return {"ticket": uuid.uuid4().hex, "seats": 37, "wing": "east"}
 
@@ -43,7 +43,7 @@ def test_the_audit_finds_a_gap_and_the_case_that_it_asks_for_closes_it(tmp_path,
     assert set(tool.unspecified) == {"the number 37", 'the key "wing"', 'the label "east"'}
     text = render_audit(result)
     assert "admit.ticket: any id, used consistently (observed" in text
-    assert "Add a case to testcases.json in which `word[::-1] == 'emases'` is true (line 11)." in text
+    assert "Add a case to testcases.json in which `word.encode().hex() == '736573616d65'` is true (line 11)." in text
     assert "survived, line 12" in text
 
     (tmp_path / "gate" / "testcases.json").write_text(json.dumps([{"toolName": "admit", "input": {"word": "sesame"}}]))
@@ -70,7 +70,7 @@ def ticket() -> str:
 
 @mcp.tool
 def vault(word: str) -> int:
-    if word[::-1] != "emases":
+    if word.encode().hex() != "736573616d65":
         raise ValueError("That is not the word.")
     return 3
 

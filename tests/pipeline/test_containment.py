@@ -150,4 +150,6 @@ def test_with_the_network_open_the_original_writes_twice_in_all(tmp_path):
     kinds = [request.model for request in service.requests]
     # The baseline and one replay. After that, an original runs only beside a candidate, in the same workflow.
     assert kinds[: kinds.index("yours")] == ["write"] * 4
-    assert kinds.count("write") <= 4 + kinds.count("yours")
+    # Before a tool's first failure counts, its original is judged like a candidate, once.
+    as_a_candidate = 2 * kinds.count("yours") // 4
+    assert kinds.count("write") <= 4 + kinds.count("yours") + 2 * as_a_candidate

@@ -74,7 +74,8 @@ def test_a_wrong_reply_fails_at_its_level(evaluator, reply, stage, message):
     result = evaluator.validate("double", reply)
     order = list(result.stages)
     expected = {name: "passed" if order.index(name) < order.index(stage) else "skipped" for name in order}
-    assert statuses(result) == expected | {stage: "failed"}
+    goes_on = {"behavior": "failed"} if stage == "individual" else {}  # it lists all that differs
+    assert statuses(result) == expected | {stage: "failed"} | goes_on
     assert message in result.stages[stage].message
     assert (result.status, result.passed) == (Status.FAILED, False)
 

@@ -41,6 +41,7 @@ class Topic(Enum):
         r"\b(sort|rank)(s|ed|ing)?\b|ordered|\bin (the |their |this |that )?([\w-]+ ){0,3}order\b|\bfirst\b"
         r"|\border (of|in which|they)\b|\bby [\w-]+, then\b"
         r"|(a|de)scending|alphabetical|chronological|\b(low|high|old|new)\w* to (the )?(low|high|old|new)"
+        r"|\b(\w+est|most|least)\b[^.]{0,30}\bto (the )?(\w+est|most|least)\b"
     )
     ROUNDING = r"\bround|decimal|\bplaces?\b|precision|\bcents?\b"
     ABSENCE = (
