@@ -5,6 +5,7 @@ the same values. If the original says `Found 2 rows worth 7.00.`, then `2 rows, 
 fails. If it uses the original's sentence, each value must be in the right place: `Found 7 rows worth 2.00.` fails.
 """
 
+import html
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -99,6 +100,8 @@ class Wording:
     """Those that the solver was not shown."""
     names: tuple[str, ...] = ()
     """What the rows of a report may be about, in lower case: the short texts of the inputs and the data."""
+    quotations: frozenset[str] = frozenset()
+    """Lines of the data, which are nobody's wording: a text that repeats one must do so to the letter."""
     cases: dict[str, Case] = Factory(dict)
     """By expected text."""
     ordered_rows: bool = True
@@ -132,6 +135,9 @@ class Wording:
             if fact not in excused and not self.is_among(fact, present):
                 written = re.search(rf"(?i)(?<![^\W\d_]){re.escape(fact)}(?![^\W\d_])", expected)
                 return f"lacks {written[0] if written and amount(fact) is None else fact}"
+        quoted = (" ".join(line.split()) for line in expected.splitlines() if line.strip() in self.quotations)
+        if altered := next((line for line in quoted if line not in " ".join(html.unescape(actual).split())), ""):
+            return f"does not repeat {altered!r} as it is"
         return self._contradiction(wanted, given, excused) if given.templates and in_order else ""
 
     def surplus(self, expected: str, actual: str, columns: Iterable[Sequence[str]]) -> str:

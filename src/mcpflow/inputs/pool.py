@@ -67,7 +67,15 @@ class InputPool:
             step for step in (singles[0] if singles else ()) if step.kind in ("pattern", "symbol", "breach", "inexact")
         ]
         return _distinct(
-            [*given, *seeds, *chosen, *inner[: _MAX_PLACES * 3], *_under_each_switch(first, changes[0]), *mixed]
+            [
+                *given,
+                *seeds,
+                *_spans(seeds[0]),
+                *chosen,
+                *inner[: _MAX_PLACES * 3],
+                *_under_each_switch(first, changes[0]),
+                *mixed,
+            ]
         )
 
     def for_other_tools(self, schemas: dict[str, dict[str, Any]]) -> list[Step]:

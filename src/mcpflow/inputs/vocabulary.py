@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from pathlib import PurePosixPath
 from typing import Any
 
 from attrs import frozen
@@ -48,6 +49,10 @@ class Vocabulary:
         for value in (*seen, *clues.values):
             self._add(value)
         self._groups += ([text for text in group if isinstance(text, str)] for group in self._by_name.values())
+        stems = defaultdict(list)
+        for file in map(PurePosixPath, clues.files):
+            stems[file.parent, file.suffix].append(file.stem)
+        self._groups += stems.values()
         self.files = clues.files
         numbers = [
             one for one in (*clues.constants, *clues.spec.numbers()) if is_number(one) and 2 < abs(one) < _LARGEST

@@ -96,7 +96,15 @@ class ContractBuilder:
         }
         values = leaves([[step.arguments for step, _ in calls], self.original.tables])
         names = {leaf.strip().casefold() for _, leaf in values if isinstance(leaf, str) and 2 < len(leaf.strip()) < 40}
-        return evolve(self.literals.wording, cases=cases, names=tuple(sorted(names)[:_MAX_NAMES]))
+        lines = {line.strip() for found in texts.values() for text in found for line in text.splitlines()}
+        quotations = frozenset(
+            line
+            for line in lines & {line.strip() for line in self.original.data.splitlines()}
+            if len(re.findall(r"[^\W\d] [^\W\d]", line)) > 1 and not self.literals.wording.read(line).templates
+        )
+        return evolve(
+            self.literals.wording, cases=cases, names=tuple(sorted(names)[:_MAX_NAMES]), quotations=quotations
+        )
 
     def _formats(self) -> Iterator[Clause]:
         """Spellings of one value, of which the docstring asks for none in particular."""

@@ -17,7 +17,7 @@ from mcpflow.source.hiding import metadata, visible_text
 from mcpflow.source.modules import python_text
 
 MAX_DATA_BYTES = 2**20
-_DATA = re.compile(r".*\.(json|jsonl|csv|tsv|txt|ya?ml|xml|html|md|sql|db|sqlite3?)")
+_DATA = re.compile(r".*\.(json|jsonl|csv|tsv|txt|ya?ml|xml|html|md|sql|db|sqlite3?|srt|vtt|ics|vcf|ini|eml|rst)")
 
 
 def syntax_tree(source: bytes) -> ast.Module | None:

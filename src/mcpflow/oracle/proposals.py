@@ -63,7 +63,11 @@ def proposed_scenario(original: Original, expectations: Expectations, code: str)
         for n, step in enumerate(main.steps)
         if step.tool == tool and not main.expected[n].failure and n not in main.contract.refusals and step.arguments
     )
-    if tree is None or (first := next(works, None)) is None or main.setup.needs_runner:
+    if (
+        tree is None
+        or (first := min(works, key=lambda n: main.steps[n].origin != "workflow", default=None)) is None
+        or main.setup.needs_runner
+    ):
         return None
     ours, theirs = list(ast.walk(tree)), list(original.body())
     known = {*_decisive_constants(theirs), 0, 1, 2, ""}

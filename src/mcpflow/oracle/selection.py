@@ -106,6 +106,7 @@ def _search(
             "failures": spec.mentions(Topic.FAILURES),
             "rounding_ties": spec.mentions(Topic.ROUNDING_TIES),
             "class_names": spec.class_names(),
+            "letter_case": spec.settles(Topic.CASE),
             "order": spec.settles(Topic.ORDER),
             "growth": max(
                 [

@@ -304,7 +304,19 @@ class Chain:
                 self._commit([{**maker, "origin": "follow-up"}])
                 self.generated += 2
                 return
+        for maker in self.workflow if self.unique_names.renamed(step["arguments"], self._earlier()) is None else ():
+            if maker["tool"] != self.tool and not maker["raised"] and self._restores(maker, step, trial):
+                self._commit([{**maker, "origin": "follow-up"}])
+                self.generated += 1
+                return
         self._learn_name(step, trial)
+
+    def _restores(self, maker: Step, step: Step, trial: Trial) -> bool:
+        self.server.call(maker, len(self.chain))
+        self.tracer.reset()
+        self.server.call(step, len(self.chain) + 1)
+        self.server.restore(self.state)
+        return self.tracer.branches == trial.branches
 
     def _learn_name(self, step: Step, trial: Trial) -> None:
         """If a step that has been made cannot be made again, find the argument that must be new each time."""

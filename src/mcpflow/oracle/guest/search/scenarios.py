@@ -1,16 +1,18 @@
-"""Choose, from hundreds of inputs, the few that a candidate is tried on, in rounds that each aim at one kind of fault."""
+"""Choose, from hundreds of inputs, the few that a candidate is tried on. Each round aims at one kind of fault."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import combinations
+from dataclasses import replace
+from itertools import combinations, islice
 from typing import Any
 
 from mcpflow.oracle.guest.search.chain import MAX_DERIVED, MAX_PAIRS, USUAL, Chain, Step
 from mcpflow.oracle.guest.search.in_process import State
 from mcpflow.oracle.guest.search.tracer import Goal
-from mcpflow.portable.values import leaves, part_at, replaced
+from mcpflow.oracle.guest.search.unique_names import UniqueNames
+from mcpflow.portable.values import is_number, leaves, part_at, replaced
 
 SPREAD = 36
 _REPEATS = 6
@@ -19,6 +21,10 @@ _MAX_GLANCES = 30
 _CROSSINGS = 300
 _MAX_STOPS = 6
 _GLANCE = 40
+_BURST = 6
+_MAX_IDLE = 12
+_MAX_RESTYLED = 4
+_MAX_APPROACHES = 250
 
 
 def main(payload: dict[str, Any], emit: Callable[[Any], None]) -> None:
@@ -31,6 +37,8 @@ def main(payload: dict[str, Any], emit: Callable[[Any], None]) -> None:
     for base in ([workflow, workflow] if search.stateful else []) + cases:
         scenarios.append(search.scenario(base, first=False))
     search.finish(scenarios[0], end_of_first)
+    if search.stateful:
+        scenarios.append(search.burst())
     if search.entered:  # or else something other than the watched function has been answering
         emit({"scenarios": [scenario for scenario in scenarios if scenario], "lines": sorted(search.lines)})
 
@@ -55,6 +63,9 @@ class Search(Chain):
                 )
             if index in own:
                 trial = self._try(step)
+                if first and index == own[0] and trial.changes_state:
+                    self._before_it_is_used_up()
+                    trial = self._try(step)
                 self._gains(step, trial, [step])
                 step = {**step, "crashes_original": not trial.fair and trial.text is None}
             fresh |= self._commit([step])
@@ -66,7 +77,9 @@ class Search(Chain):
             # Cases that build a state are their author's way to reach it, whatever they seem to add.
             builds_state = base is not self.workflow and (self.stateful or len(own) < len(base))
             return self.chain[: max(self.last_gain, len(base) * builds_state)]
+        self._close_gaps()
         self._spread()
+        self._restyle()
         self._cross()
         self._combine_refusals()
         self._stir()
@@ -86,6 +99,110 @@ class Search(Chain):
         if self.mutants:
             self._visit(self.inputs, may_change=True)
         scenario[length:] = [{**step, "for_held_out_mutant": True} for step in scenario[length:]]
+
+    def burst(self) -> list[Step]:
+        """The workflow up to the tool's first call, and then one call many times over, to use up what it draws on."""
+        place = next((n for n, step in enumerate(self.workflow) if step["tool"] == self.tool), None)
+        if place is None:
+            return []
+        self.server.restore(self.start)
+        self.state, self.chain, self.generated = self.start, [], 0
+        self._commit(self.workflow[: place + 1])
+        own = self.workflow[place]
+        for step in [step for step in self.inputs if step["kind"] == "span"]:
+            self._keep_if_fair(step)
+        self._close_gaps()
+        related = {
+            step["tool"]: step
+            for step in self.workflow[::-1]
+            if step["tool"] != self.tool and not step["raised"] and step["arguments"].keys() & own["arguments"].keys()
+        }
+        for maker in (own, *list(related.values())[:USUAL]):
+            made = self._many_times(maker)
+            # What was made last is the likeliest to have got what was left over.
+            for arguments in made[: -USUAL - 1 : -1]:
+                for reader in related.values() if maker is own else (own,):
+                    shared = {
+                        name: new
+                        for name, new in arguments.items()
+                        if name in reader["arguments"] and new != maker["arguments"][name]
+                    }
+                    self._keep_if_fair({**reader, "arguments": {**reader["arguments"], **shared}})
+        return self.chain if len(self.chain) > place + 1 else []
+
+    def _many_times(self, step: Step) -> list[dict[str, Any]]:
+        """Under new names, where the step works only once. Gives the arguments of the calls that were kept."""
+        names, used = UniqueNames(), [step["arguments"]]
+
+        def works(arguments: dict[str, Any]) -> bool:
+            trial = self._try({**step, "arguments": arguments})
+            return trial.changes_state and trial.text is not None
+
+        if not works(step["arguments"]):
+            names.learn(step["arguments"], used, works)
+        else:
+            self._keep_if_fair(step)
+            names.learn(step["arguments"], used, lambda other: not works(step["arguments"]) and works(other))
+        while len(used) <= _BURST and (arguments := names.renamed(step["arguments"], used)):
+            used.append(arguments)
+            if not self._keep_if_fair({**step, "arguments": arguments}):
+                break
+        return used[1:]
+
+    def _keep_if_fair(self, step: Step) -> bool:
+        """Says whether the state changed."""
+        own = step["tool"] == self.tool
+        step = {**step, "origin": "generated" if own else "follow-up", "gives": [], "raised": False}
+        trial = self._try(step)
+        return bool(not trial.slept and (trial.fair if own else trial.text is not None)) and self._commit([step])
+
+    def _before_it_is_used_up(self) -> None:
+        """Near misses, while the workflow's call would still find its work. A lax candidate acts on them."""
+        near = [step for step in self.inputs if step["kind"] in ("part", "restyled") and not step.get("unspecified")]
+        idle = (step for step in near if (trial := self._try(step)).fair and not trial.changes_state)
+        self._commit(list(islice(idle, _MAX_IDLE)))
+
+    def _close_gaps(self) -> None:
+        """Look once more, with a budget of its own, for inputs that make two compared values equal."""
+        budget = _MAX_APPROACHES
+        for seed in [step for step in self.inputs if step["kind"] in ("repeated", "seen", "choice")][:_GLANCE]:
+            trial = self._try(seed := self._renamed(seed))
+            apart = [pair for pair in trial.pairs if (*pair[0], False, False, True) not in self.reached]
+            apart = [pair for pair in apart if is_number(pair[1]) and is_number(pair[2])]
+            for pair in apart[:_GLANCE]:
+                goal = (*pair[0], False, False, True)
+                for step in self._derive(seed, replace(trial, pairs=[pair]), Counter()):
+                    if goal in self.reached or budget <= 0:
+                        break
+                    budget -= 1
+                    if goal in (near := self._try(step)).details and near.fair:
+                        self._consider(step, near, spread=True)
+
+    def _restyle(self) -> None:
+        """Another letter case shows something only in a value that is found, such as a name that is taken."""
+        courses: dict[frozenset[Goal], Step] = {}
+        for step in [step for step in self.chain if step["tool"] == self.tool and not step.get("unspecified")]:
+            if (trial := self._try(step)).fair and any(goal[0] == "clean" for goal in trial.details):
+                courses.setdefault(frozenset(trial.branches), step)
+        kept = 0
+        for course, step in courses.items():
+            for trail, text in leaves(step["arguments"]):
+                if not isinstance(text, str) or text == text.swapcase() or kept >= _MAX_RESTYLED:
+                    continue
+                other = {
+                    **step,
+                    "arguments": replaced(step["arguments"], trail, text.swapcase()),
+                    "origin": "generated",
+                    "kind": "restyled",
+                    "unspecified": not self.documented["letter_case"],
+                    "gives": [],
+                }
+                # It counts as found if a text that nobody knows takes another course.
+                unknown = {**other, "arguments": replaced(step["arguments"], trail, f"zq{text}")}
+                trial = self._try(other)
+                if trial.fair and trial.branches == course != self._try(unknown).branches:
+                    kept += 1
+                    self._consider(other, trial, spread=True)
 
     def _spread(self) -> None:
         """Fill up with inputs of every kind: a candidate's faults are not only those of the mutants."""
