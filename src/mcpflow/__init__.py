@@ -11,6 +11,7 @@ from mcpflow.results.records import StageResult, Status, ToolResult
 if TYPE_CHECKING:
     from mcpflow.cases.protocol import Rule
     from mcpflow.oracle.reference import Reference
+    from mcpflow.pipeline.recording import record
     from mcpflow.providers.protocol import Message, Provider, Reply, Request, ToolCall, ToolSpec
     from mcpflow.results.report import Report, load
     from mcpflow.toolkit.candidate import Candidate, WorkflowCandidate
@@ -37,6 +38,7 @@ __all__ = [
     "WorkflowCandidate",
     "hookimpl",
     "load",
+    "record",
 ]
 
 _ON_DEMAND = {
@@ -48,6 +50,7 @@ _ON_DEMAND = {
     "Stage": "toolkit.stage",
     "WorkflowCandidate": "toolkit.candidate",
     "load": "results.report",
+    "record": "pipeline.recording",
 }
 
 if not TYPE_CHECKING:  # a type checker would take every misspelt name for one of these

@@ -13,6 +13,7 @@ RUNNER = "run_workflow.py"
 WORKFLOW = "workflow.json"
 PYPROJECT = "pyproject.toml"
 CASES = "testcases.json"
+RECORDING = "recording.har"
 
 
 @frozen(kw_only=True, eq=False)

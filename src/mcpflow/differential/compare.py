@@ -12,6 +12,7 @@ from mcpflow.differential.contract import Matcher, general, shape_of
 from mcpflow.differential.differences import Comparison, Difference, Kind
 from mcpflow.differential.draws import ENOUGH
 from mcpflow.differential.fresh import CallContext
+from mcpflow.differential.requests import RequestComparer
 from mcpflow.differential.scenario import Observation, Scenario, leaves_by_path, sizes
 from mcpflow.differential.tokens import chunks, has_several_words, is_code, tokens
 from mcpflow.differential.totals import contradiction
@@ -46,6 +47,7 @@ class _ScenarioComparer:
         self._contract = scenario.contract
         self._initial = initial
         self._values = ValueComparer(scenario.contract)
+        self._requests = RequestComparer(scenario.contract, self._values)
         self._expected_files: dict[str, Any] = {}
         self._actual_files: dict[str, Any] = {}
         self._successes: set[tuple[str, frozenset[str]]] = set()
@@ -73,7 +75,12 @@ class _ScenarioComparer:
         if not self._fails_by_chance(expected, actual, place):
             outcome = list(self._outcome(expected, actual, place))
             found = chain(
-                outcome, self._files(expected, actual), appended, self._questions(expected, actual), self._draws(index)
+                outcome,
+                self._requests.compare(step.tool, expected, actual),
+                self._files(expected, actual),
+                appended,
+                self._questions(expected, actual),
+                self._draws(index),
             )
             first: dict[tuple[Kind, str], Difference] = {}
             for one in islice(found, 2 * MAX_DIFFERENCES):

@@ -58,6 +58,11 @@ class Matcher(StrEnum):
     IN_PROJECT = "absolute or relative"
     XML = "any layout of the same XML"
     NUMERAL = "any spelling of the same number"
+    PROMPTED = "any prompt with the same facts"
+    """They are its `options`.
+
+    The path of a call's first prompt is `prompt 1`, and that of its model `prompt 1.model`.
+    """
     JSON_AS_TEXT = "as structure or as JSON text"
 
 

@@ -21,6 +21,8 @@ class Kind(StrEnum):
     OTHER_EXCEPTION = "other exception"
     QUESTION = "question"
     DRAWS = "draws"
+    REQUEST = "request"
+    PROMPT = "prompt"
 
 
 @frozen
@@ -34,6 +36,7 @@ class Difference:
     key: str = ""
     """The one that is missing or extra."""
     file: str = ""
+    """The file that it is in, or the route that was written to."""
     path: str = ""
     """As clauses name it."""
 

@@ -143,7 +143,7 @@ class _Learner:
 
     def observe(self, tool: str, one: Observation, other: Observation) -> None:
         if self._dated:
-            seen = {_RANDOM_ID.sub("", fingerprint([run.value, run.files])) for run in (one, other)}
+            seen = {_RANDOM_ID.sub("", fingerprint([run.value, run.files, run.writes])) for run in (one, other)}
             self._variation.dated |= len(seen) > 1
         if bool(one.failure) != bool(other.failure):
             if self._rerun.cause == "chance":
@@ -152,6 +152,10 @@ class _Learner:
         self._note(one.value, other.value, tool)
         # A file that was written again with the same content counts as unchanged, so the two sets may differ.
         self._members(one.files, other.files, lambda name: f"{name}:")
+        self._members(one.writes, other.writes, lambda route: f"{route}:")
+        for prompt, other_prompt in zip(one.prompts, other.prompts, strict=False):
+            if changed := set(tokens(prompt)) - set(tokens(other_prompt)):
+                self._variation.varying_tokens.setdefault(prompt, set()).update(changed)
 
     def _reshape(self, place: str, *shapes: str) -> None:
         if not self._dated:

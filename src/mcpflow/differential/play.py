@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from attrs import evolve
+
 from mcpflow.differential.decode import read_blocks
 from mcpflow.differential.scenario import Observation, Scenario
 from mcpflow.output import one_line
@@ -56,6 +58,7 @@ class Play:
             on_purpose=call.is_error and raised_on_purpose(call),
             questions=tuple(method for method, _ in call.questions),
             files=portable({effect.key: effect.value for effect in effects if effect.kind == "file"}),
+            requests=tuple(evolve(one, content=portable(one.content)) for one in call.requests),
             file_sizes=tuple(set(self._sizes.values()) - {0}),
             real_time=time.time(),
         )

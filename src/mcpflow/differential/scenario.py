@@ -9,6 +9,7 @@ from attrs import Factory, evolve, frozen
 from mcpflow.differential.contract import Contract, general
 from mcpflow.differential.decode import SCRATCH
 from mcpflow.portable.values import decoded, leaves
+from mcpflow.wire.requests import Sent
 from mcpflow.wire.server import Setup
 from mcpflow.wire.steps import Step
 
@@ -39,9 +40,22 @@ class Observation:
     """The methods of the requests that it made of its client."""
     files: dict[str, Any] = Factory(dict)
     """The contents of the files that the call changed. None stands for a deleted one."""
+    requests: tuple[Sent, ...] = ()
     file_sizes: tuple[int, ...] = ()
     """In bytes, of the files that have been written so far."""
     real_time: float = 0.0
+
+    @property
+    def writes(self) -> dict[str, list[dict[str, Any]]]:
+        """By route."""
+        found = defaultdict(list)
+        for one in (one for one in self.requests if one.takes_effect):
+            found[one.route].append({"request": f"{one.method} {one.url}", **one.content})
+        return dict(found)
+
+    @property
+    def prompts(self) -> list[str]:
+        return [one.content["text"] for one in self.requests if one.kind == "prompt"]
 
     @property
     def crashed(self) -> bool:
@@ -110,5 +124,6 @@ def sizes(seen: Observation) -> dict[str, set[float]]:
 
 
 def file_parts(seen: Observation, fresh: Container[str]) -> Iterator[Part]:
-    for name, content in seen.files.items():
+    """A route that is written to has a path as a file does, with a slash in front."""
+    for name, content in (seen.files | seen.writes).items():
         yield from result_parts(f"{general(name, fresh)}:", content, fresh)

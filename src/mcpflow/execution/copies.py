@@ -12,7 +12,7 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from mcpflow.datasets.records import Project
+from mcpflow.datasets.records import RECORDING, Project
 
 MAX_FILE_BYTES = 16 * 2**20
 """A changed file that is larger, or that comes after `MAX_TOTAL_BYTES`, is given as its size and digest."""
@@ -35,7 +35,11 @@ class Copy:
         self._project = project
         self._changes = changes
         self._root = root
-        paths = [path for path in dict.fromkeys((*project.files, *changes)) if changes.get(path, b"") is not None]
+        paths = [
+            path
+            for path in dict.fromkeys((*project.files, *changes))
+            if changes.get(path, b"") is not None and path != RECORDING
+        ]
         for folder in sorted({"", *project.empty_folders, *map(os.path.dirname, paths)}):
             os.makedirs(f"{root}/{folder}", exist_ok=True)
         self._made = {path: self._make(path) for path in paths}

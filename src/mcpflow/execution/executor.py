@@ -5,6 +5,8 @@ import os
 import sys
 from typing import Self
 
+from attrs import evolve
+
 from mcpflow.config import Config
 from mcpflow.datasets.records import Project
 from mcpflow.errors import ConfigError, ExecutionError
@@ -15,6 +17,7 @@ from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.sandbox import probe_mechanisms, protections_from, why_uncontained
 from mcpflow.execution.variables import granted_variables
 from mcpflow.execution.workers import Workers
+from mcpflow.recordings.outside import Outside, recorded_outside
 
 # Beyond one for each job. A dataset's preparation alternates between a few hash seeds, each with its own worker.
 SPARE_WORKERS = 2
@@ -41,19 +44,23 @@ class Executor:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def runtime(self, project: Project) -> Runtime:
-        """Find or build the project's environment, and start its worker."""
+    def runtime(self, project: Project, outside: Outside | None = None) -> Runtime:
+        """Find or build the project's environment, and start its worker. `outside` takes its recording's place."""
         if os.name != "posix":
             raise ConfigError("mcpflow runs a project's code on Linux and macOS only. On Windows, use WSL 2.")
         # Before any time is spent on a build: these raise where a variable or a required protection is missing.
-        granted_variables(project, self._config)
+        config, outside = self._config, outside or recorded_outside(project)
+        if outside:
+            names = tuple(name for name in config.sandbox.env if name not in outside.variables)
+            config = evolve(config, sandbox=evolve(config.sandbox, network=False, env=names))
+        granted_variables(project, config)
         if self._config.sandbox.mode == "require":
             self.require_containment()
         mechanisms = self._mechanisms or probe_mechanisms()
         own = self._config.e2e_config.runner == "python"
         interpreter = _this_interpreter() if own else self._environments.get(project)
         try:
-            runtime = Runtime(project, self._config, interpreter, self._workers, mechanisms, self._limits)
+            runtime = Runtime(project, config, interpreter, self._workers, mechanisms, self._limits, outside)
             runtime.warm_up()
         except OSError as problem:
             raise ExecutionError(f"A worker cannot be started: {problem}. Check TMPDIR and free space.") from None

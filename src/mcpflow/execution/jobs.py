@@ -1,6 +1,7 @@
 """mcpflow's end of one job: a contained program, and what its keeper reports."""
 
 import contextlib
+import os
 import signal
 import socket
 import time
@@ -12,6 +13,7 @@ from mcpflow.execution.environments import CLOSED
 from mcpflow.execution.guest.frames import Decoder, Frame, Kind
 from mcpflow.execution.guest.orders import Order
 from mcpflow.execution.workers import WorkerKind, Workers
+from mcpflow.recordings.listener import Listener, Service
 
 # A keeper reports ten times a second, but first its worker has to import the libraries.
 _SILENCE_SECONDS = 600
@@ -24,8 +26,14 @@ class WorkerLostError(ExecutionError):
 class Job:
     """For one thread at a time."""
 
-    def __init__(self, workers: Workers, kind: WorkerKind, libraries: Sequence[str], order: Order) -> None:
+    def __init__(
+        self, workers: Workers, kind: WorkerKind, libraries: Sequence[str], order: Order, service: Service | None = None
+    ) -> None:
         """Returns once the program has started."""
+        self.service = service
+        """Answers its requests."""
+        self._announces_calls = order.program.role in ("workflow", "script")
+        self._listener: Listener | None = None
         self._workers = workers
         self._decoder = Decoder()
         self._frames: deque[Frame] = deque()
@@ -36,9 +44,10 @@ class Job:
         self._channel.settimeout(_SILENCE_SECONDS)
         try:
             self.send(Kind.JOB, order.encode())
-            self.receive()
+            while self.receive().kind is not Kind.STARTED:
+                pass
         except BaseException:
-            workers.release(self._channel)
+            self._release()
             raise
 
     def send(self, kind: Kind, data: bytes = b"") -> None:
@@ -67,14 +76,24 @@ class Job:
             while self._read():
                 pass
         finally:
-            self._workers.release(self._channel)
+            self._release()
         return list(self._frames)
+
+    def _release(self) -> None:
+        self._workers.release(self._channel)
+        if self._listener:
+            self._listener.close()
 
     def _read(self) -> bool:
         try:
-            data = self._channel.recv(1 << 16)
+            data, descriptors, _, _ = socket.recv_fds(self._channel, 1 << 16, 1)
         except OSError:
             return False
+        if descriptors and self.service:
+            os.set_inheritable(descriptors[0], False)
+            self._listener = Listener(
+                socket.socket(fileno=descriptors[0]), self.service, announces_calls=self._announces_calls
+            )
         self._frames += self._decoder.feed(data)
         return bool(data)
 

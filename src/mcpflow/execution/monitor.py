@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from attrs import evolve
+
 from mcpflow.execution.guest.frames import Frame, Kind
 from mcpflow.execution.jobs import Job, Stopwatch, Transcript, describe_exit
 from mcpflow.execution.launches import Launch
@@ -54,8 +56,13 @@ class RunMonitor:
         self._lines[_OWN] = Lines(MAX_MESSAGE_BYTES)
         self._follow()
         self._log.lose(self._stopped or f"the workflow {describe_exit(self._exit_status or 0)} first")
+        requests = defaultdict(list)
+        for number, sent in self._job.service.log if self._job.service else ():
+            requests[max(number, 1)].append(sent)
         return self._outcome(
-            calls=tuple(self._log.calls),
+            calls=tuple(
+                evolve(call, requests=tuple(requests[number])) for number, call in enumerate(self._log.calls, 1)
+            ),
             stray_output=str(self._stray),
             own_word=self._own_word,
             imported=frozenset(self._imported),

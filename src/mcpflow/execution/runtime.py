@@ -11,7 +11,7 @@ from mcpflow.config import Config
 from mcpflow.datasets.records import WORKFLOW, Project
 from mcpflow.errors import DatasetError
 from mcpflow.execution.copies import Copy
-from mcpflow.execution.guest.orders import Limits, Mechanisms, Order, Program, Sandbox
+from mcpflow.execution.guest.orders import Limits, Mechanisms, Order, Program, Routes, Sandbox
 from mcpflow.execution.interpreters import Interpreter, base_variables
 from mcpflow.execution.jobs import Job, WorkerLostError
 from mcpflow.execution.launches import Launch
@@ -20,6 +20,8 @@ from mcpflow.execution.variables import callers_variables, granted_variables, re
 from mcpflow.execution.view import plan_view
 from mcpflow.execution.workers import WorkerKind, Workers
 from mcpflow.locations import bundled_datasets, cache_dir
+from mcpflow.recordings.listener import certificate
+from mcpflow.recordings.outside import Outside
 from mcpflow.redaction import Placeholders
 from mcpflow.source.modules import python_text
 from mcpflow.textfiles import read_json_text
@@ -30,7 +32,19 @@ WARM_STARTUP_SECONDS = 10.0
 PLAIN_STARTUP_SECONDS = 60.0
 
 # Slow to import, and unharmed by a fork. A worker imports those that the project does.
-_SLOW_LIBRARIES = ("anthropic", "httpx", "numpy", "openai", "pandas", "requests", "scipy", "sqlalchemy", "yaml")
+_SLOW_LIBRARIES = (
+    "aiohttp",
+    "anthropic",
+    "httpx",
+    "httpx2",
+    "numpy",
+    "openai",
+    "pandas",
+    "requests",
+    "scipy",
+    "sqlalchemy",
+    "yaml",
+)
 _IMPORT = re.compile(r"^\s*(?:from|import)\s+(\w+)", re.MULTILINE)
 # Apart from those that only steer the log, the banner and the update check.
 _FASTMCP_SETTING = re.compile(r"\bFASTMCP_(?!LOG_|SHOW_|ENABLE_RICH_|CHECK_FOR_UPDATES)")
@@ -49,7 +63,10 @@ class Runtime:
         workers: Workers,
         mechanisms: Mechanisms,
         limits: Limits,
+        outside: Outside | None = None,
     ) -> None:
+        self.outside = outside
+        self.recording = outside.recording if outside else None
         self.project = project
         self.config = config
         self.interpreter = interpreter
@@ -62,8 +79,15 @@ class Runtime:
         self._sandboxed = config.sandbox.mode != "off"
         granted = granted_variables(project, config)
         self.variables = (base_variables if self._sandboxed else callers_variables)(interpreter.python) | granted
+        if outside:  # a proxy would be asked in place of the recorded host
+            self.variables = {
+                name: value
+                for name, value in self.variables.items()
+                if not name.upper().endswith("_PROXY") and name not in outside.variables
+            }
         self.redactor = redactor_for(self.variables, granted)
         """Masks secrets in output. Calls and output are raw until it is applied."""
+        self.variables |= outside.variables if outside else {}
         code = {path: python_text(_read(project.root / path)) for path in project.files if path.endswith(".py")}
         documents = [read_json_text(project.root / WORKFLOW, DatasetError), str(project.pyproject)] if granted else []
         self.placeholders = Placeholders(granted, "\n".join([*code.values(), *documents]))
@@ -106,10 +130,20 @@ class Runtime:
             files=self._limits.files + 2 * copy.count,
         )
         order = Order(program, variables, limits, sandbox if self._sandboxed else None, self._warm)
+        service = self.outside.service(program.role) if self.outside else None
         try:
-            return Job(self._workers, self._worker_kind(conditions), self._libraries, order)
+            return Job(self._workers, self._worker_kind(conditions), self._libraries, order, service)
         except WorkerLostError:
-            return Job(self._workers, self._worker_kind(conditions), self._libraries, order)
+            return Job(self._workers, self._worker_kind(conditions), self._libraries, order, service)
+
+    def routes(self, folder: Path) -> Routes | None:
+        if self.config.sandbox.network:
+            return None
+        routes = Routes(str(folder), self.protections["network"])
+        if not self.outside:
+            return routes
+        local_ports = tuple(port for host, port in self.outside.hosts if host == "localhost" or host.startswith("127."))
+        return routes._replace(authority=certificate(), local_ports=local_ports)
 
     def _worker_kind(self, conditions: Conditions) -> WorkerKind:
         return WorkerKind(

@@ -42,6 +42,7 @@ class Session:
         self._output = ServerOutput(self._stray)
         self._job: Job | None = None
         self._closed = False
+        self._requests_seen = 0
         self._start()
 
     def __enter__(self) -> Self:
@@ -85,12 +86,18 @@ class Session:
                 return Call(tool=tool, arguments=arguments, lost=f"the server did not start again: {problem.reason}")
             stopwatch, self._call_stderr = Stopwatch(), Transcript()
             result, lost, self._tool, self._questions = None, "", tool, []
+            service = self._job.service if self._job else None
+            if service:
+                service.begin(tool, arguments)
             try:
                 request = {"name": tool, "arguments": arguments}
                 result = tool_result(self._ask("tools/call", request, timeout or self._timeout))
             except _NoAnswerError as problem:
                 lost = str(problem)
             stderr = str(self._call_stderr)
+            # What a server sends as it starts counts for its first call, so that nothing goes unseen.
+            requests = tuple(sent for _, sent in service.log[self._requests_seen :]) if service else ()
+            self._requests_seen += len(requests)
             return Call(
                 tool=tool,
                 arguments=arguments,
@@ -98,6 +105,7 @@ class Session:
                 lost=lost,
                 seconds=stopwatch.wall,
                 questions=tuple(self._questions),
+                requests=requests,
                 stderr=stderr,
             )
 
@@ -111,6 +119,7 @@ class Session:
             raise ExecutionError("This session is closed. Use it inside its `with` block.")
         if self._job is None:
             self._job, self._output = self._start_job(), ServerOutput(self._stray)
+            self._requests_seen = 0
             offered: Message = {QUESTIONS[method]: {} for answers in self._answers.values() for method in answers}
             self._demand("initialize", {**_HANDSHAKE, "capabilities": offered}, self._startup)
             self._send({"method": "notifications/initialized"})

@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +26,17 @@ def granted_variables(project: Project, config: Config) -> dict[str, str]:
             "Set each, or take it off the list."
         )
     return {name: available[name] for name in names if name in available}
+
+
+def named_variables(project: Project, names: Sequence[str]) -> dict[str, str]:
+    """For a recording, from the same two places."""
+    available = (_from_file(project.root) if names else {}) | dict(os.environ)
+    if unset := [name for name in names if not available.get(name)]:
+        raise ConfigError(
+            f"{', '.join(unset)}: set neither in the environment nor in {project.root / '.env'}. Set each, "
+            f"or leave its flag out."
+        )
+    return {name: available[name] for name in names}
 
 
 def callers_variables(python: str) -> dict[str, str]:

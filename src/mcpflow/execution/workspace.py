@@ -8,12 +8,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from attrs import evolve
+
 from mcpflow.datasets.records import RUNNER
 from mcpflow.errors import ExecutionError
 from mcpflow.execution import copies
 from mcpflow.execution.guest.commands import server_environment
 from mcpflow.execution.guest.compiling import first_error
 from mcpflow.execution.guest.orders import Program, Script
+from mcpflow.execution.guest.routing import TRIED
 from mcpflow.execution.interpreters import GUEST
 from mcpflow.execution.jobs import Job, WorkerLostError
 from mcpflow.execution.launches import Launch, guess_launch, server_among
@@ -21,11 +24,13 @@ from mcpflow.execution.monitor import Relay, RunMonitor
 from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.session import Answers, Session
+from mcpflow.recordings.messages import plain_host
 from mcpflow.wire.server import Conditions
 
 # Stands for the workspace's folder in a launch that is kept for later workspaces.
 _ANY_FOLDER = Path("/\0")
 _ORDINARY = Conditions()
+_NOTES = ".routes"
 
 
 class Workspace:
@@ -33,6 +38,8 @@ class Workspace:
         self, runtime: Runtime, changes: Mapping[str, bytes | None] | None = None, conditions: Conditions = _ORDINARY
     ) -> None:
         """`changes` (relative path to content) are written over the copy. None leaves a file out."""
+        if runtime.recording and conditions.clock is None:  # its answers are of that day
+            conditions = evolve(conditions, clock=runtime.recording.clock)
         if conditions.clock is not None and "time-machine" not in runtime.versions:
             raise ExecutionError(f"Setting the clock needs time-machine. Install it for {runtime.interpreter.python}.")
         parent = runtime.scratch
@@ -65,8 +72,29 @@ class Workspace:
         """The files that differ from the copy as it was made; None for one that is gone."""
         return self._copy.changed_files()
 
-    def run_workflow(self, *, timeout: float | None = None, relay: Relay | None = None) -> Outcome:
-        """Run `run_workflow.py`, unmodified, and record its tool calls. With `relay`, it gets those results instead."""
+    def tried_hosts(self) -> list[tuple[str, int]]:
+        """Where a connection could not be made. Only for the untouched project, since this is the job's own word."""
+        notes = self._home / _NOTES
+        lines = (notes / TRIED).read_text(errors="replace").splitlines() if (notes / TRIED).is_file() else []
+        tried = (
+            (host, int(port) if port.isdigit() else 0) for host, _, port in (line.rpartition(" ") for line in lines)
+        )
+        # A port of its own may have been tried before it was open. A name in `.invalid` is meant to fail.
+        return list(
+            dict.fromkeys(
+                ("localhost" if host == "::1" else host, port)
+                for host, port in tried
+                if not host.endswith(".invalid")
+                and not (plain_host(host) == "localhost" and (notes / str(port)).exists())
+            )
+        )
+
+    def run_workflow(self, *, timeout: float | None = None, relay: Relay | None = None, again: bool = True) -> Outcome:
+        """Run `run_workflow.py`, unmodified, and record its tool calls. With `relay`, it gets those results instead.
+
+        Unless `again`, it is not started a second time after its worker has died.
+        """
+        self._used |= not again
 
         def follow(monitor: RunMonitor) -> Outcome:
             outcome = monitor.workflow(relay)
@@ -133,6 +161,7 @@ class Workspace:
             conditions.random_seed,
             conditions.paced,
             self._runtime.configures_fastmcp,
+            routes=self._runtime.routes(self._home / _NOTES),
         )
 
     def _start(self, program: Program) -> Job:

@@ -12,12 +12,15 @@ from mcpflow.errors import DatasetError
 from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.workspace import Workspace
-from mcpflow.oracle.diagnosis import explain, why_unusable
+from mcpflow.oracle.diagnosis import explain, why_not_offline, why_unusable
 from mcpflow.oracle.files import answer_files
 from mcpflow.oracle.locating import locate_tools
 from mcpflow.plugins import Plugins
 from mcpflow.servers.sandboxed import ProjectServer
 from mcpflow.wire.server import ServerStartError
+
+_FIXED_DAY = 1_797_422_400.0
+"""Noon, UTC, of Wednesday 16 December 2026."""
 
 
 @frozen(kw_only=True, eq=False, slots=False)
@@ -41,6 +44,11 @@ class Baseline:
     def config(self) -> Config:
         return self.runtime.config
 
+    @property
+    def fixed_day(self) -> float:
+        """When both sides run, so that no verdict depends on the day."""
+        return self.runtime.recording.clock if self.runtime.recording else _FIXED_DAY
+
     @cached_property
     def server(self) -> ProjectServer:
         withheld, tests = answer_files(self.project, self.tools.values())
@@ -61,6 +69,8 @@ def record_baseline(runtime: Runtime, plugins: Plugins | None = None) -> Baselin
     with Workspace(runtime) as workspace:
         outcome = workspace.run_workflow()
         changed_files = workspace.changed_files()
+        if advice := why_not_offline(runtime, workspace.tried_hosts(), outcome):
+            raise DatasetError(advice)
     try:
         with Workspace(runtime) as fresh, fresh.session() as session:
             listing = session.list_tools()

@@ -48,7 +48,7 @@ class Finding:
             return FailureKind.WRONG_STATE
         if kind is Kind.NO_ANSWER or (kind is Kind.REFUSED and actual.failure):
             return kind_of_crash(actual.failure, actual.exception)
-        if self.difference.file or kind is Kind.QUESTION:
+        if self.difference.file or kind in (Kind.QUESTION, Kind.REQUEST, Kind.PROMPT):
             return FailureKind.WRONG_EFFECT
         if kind is Kind.NOT_REFUSED or (kind is Kind.OTHER_EXCEPTION and not actual.on_purpose):
             return FailureKind.MISSING_REFUSAL
@@ -171,7 +171,9 @@ class Examiner:
             with suppress(ServerStartError):
                 with play(server, short) as run:
                     seen = list(run)
-                if relevant and list(compare(short, seen, run.connection.initial))[-1].differences:
+                if (relevant or finding.call.expected.requests) and list(compare(short, seen, run.connection.initial))[
+                    -1
+                ].differences:
                     short = rerecorder.rerun(short)
                 last = list(compare(short, seen, run.connection.initial))[-1]
                 for difference in last.differences:

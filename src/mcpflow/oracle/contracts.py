@@ -23,6 +23,7 @@ from mcpflow.oracle.literals import Literals
 from mcpflow.oracle.original import Original
 from mcpflow.oracle.outcomes import Outcomes, Refusal
 from mcpflow.oracle.overrides import Overrides
+from mcpflow.oracle.requests import request_clauses
 from mcpflow.portable.values import decoded, leaves
 from mcpflow.wire.steps import Step
 
@@ -57,7 +58,8 @@ class ContractBuilder:
         clauses = [*self._overrides.clauses(), *learned.clauses, *self._formats()]
         for index in range(len(scenario.steps)):
             of_this_call = self._of_a_call(scenario, index, refusals.get(index))
-            clauses += (evolve(one, calls=frozenset([index])) for one in of_this_call)
+            of_its_requests = request_clauses(self.original, scenario.expected[index])
+            clauses += (evolve(one, calls=frozenset([index])) for one in (*of_this_call, *of_its_requests))
         refused = frozenset(index for index, seen in enumerate(scenario.expected) if seen.failure or index in refusals)
         databases = {path for _, seen in calls for path in seen.files if re.search(r"\.(db|sqlite3?)$", path)}
         for path in sorted(databases - set(self.original.project.files)):

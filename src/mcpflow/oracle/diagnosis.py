@@ -6,14 +6,17 @@ the dataset's own trouble: no verdict on a candidate comes from them.
 """
 
 import re
+import shlex
+from collections.abc import Sequence
 
 from mcpflow.credentials import is_secret_name
-from mcpflow.datasets.records import Project
+from mcpflow.datasets.records import RECORDING, RUNNER, Project
 from mcpflow.differential.refusals import USUAL_ERROR_FORMS
 from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.traffic import TOO_LARGE
 from mcpflow.output import last_error_line, one_line
+from mcpflow.recordings.forwarding import Host, allow_flags, show_host
 from mcpflow.source.modules import python_text
 from mcpflow.wire.call import Call
 
@@ -57,6 +60,31 @@ def why_unusable(outcome: Outcome, runtime: Runtime) -> str:
     return ""
 
 
+def why_not_offline(runtime: Runtime, tried: Sequence[Host], outcome: Outcome) -> str:
+    """The message for a workflow that needs more of the network than it has, or "". It may have hidden the failure."""
+    root = runtime.project.root
+    if not runtime.recording:
+        variables = _withheld_variables(_python_text(runtime.project), runtime)
+        command = " ".join(["mcpflow record", shlex.quote(str(root)), allow_flags(tried), *_variable_flags(variables)])
+        message = f"{root / RUNNER} needs the network: it tried to reach {', '.join(map(show_host, tried))}."
+        return (
+            runtime.redactor.text(f"{message} Record its requests once, and it is judged offline: {command}")
+            if tried
+            else ""
+        )
+    unknown = [f"{one.method} {one.url}" for call in outcome.calls for one in call.requests if not one.known]
+    if missing := [*unknown, *map(show_host, tried)]:
+        return (
+            f"{root / RECORDING}: has nothing like {missing[0]}, which the workflow asks for. Run `mcpflow "
+            f"record` again."
+        )
+    return ""
+
+
+def _variable_flags(variables: Sequence[str]) -> list[str]:
+    return [f"--{'secret' if is_secret_name(name) else 'env'} {name}" for name in variables]
+
+
 def explain(runtime: Runtime, file: str, reason: str, output: str) -> str:
     """The message for a project that fails before any tool is replaced."""
     advice = " ".join([*_advice(runtime, f"{reason}\n{output}"), *runtime.project.notes])
@@ -86,11 +114,18 @@ def _advice(runtime: Runtime, text: str) -> list[str]:
     if "MemoryError" in text:
         advice.append("If it needs more memory, raise sandbox.memory_mb.")
     variables = _withheld_variables(_python_text(runtime.project), runtime)
-    if not config.sandbox.network or variables:
-        read = f" (the project reads {', '.join(variables)})" if variables else ""
-        advice.append(
-            f"If it uses an outside service, set sandbox.network to true and list its variables in sandbox.env{read}."
-        )
+    if runtime.outside:
+        unset = f"It reads variables that it was not given: {' '.join(_variable_flags(variables))}."
+        return [
+            *advice,
+            *[unset] * bool(variables),
+            *["If it has changed, run `mcpflow record` again."] * bool(runtime.recording),
+        ]
+    if not config.sandbox.network:
+        flags = " ".join(["--allow-host HOST", *_variable_flags(variables)])
+        advice.append(f"If it uses an outside service, record that once: mcpflow record DATASET {flags}.")
+    if variables:
+        advice.append(f"Other variables that it needs go in sandbox.env (it reads {', '.join(variables)}).")
     return advice
 
 
@@ -117,7 +152,10 @@ def _names_a_withheld_key(call: Call, withheld: list[str]) -> bool:
 
 def _withheld_variables(sources: str, runtime: Runtime) -> list[str]:
     by_sdks = [f"{sdk.upper()}_API_KEY" for sdk in _SDK_IMPORT.findall(sources)]
-    return sorted({*_VARIABLE_READ.findall(sources), *by_sdks} - set(runtime.config.sandbox.env))
+    return sorted(
+        {*_VARIABLE_READ.findall(sources), *by_sdks}
+        - {*runtime.config.sandbox.env, *(runtime.outside.variables if runtime.outside else ())}
+    )
 
 
 def _python_text(project: Project) -> str:

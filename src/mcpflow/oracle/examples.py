@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
 from attrs import frozen
 
@@ -51,7 +52,13 @@ def choose_examples(builder: ContractBuilder, expectations: Expectations) -> lis
         for index, step in enumerate(one.steps)
         if step.tool == tool and not one.note and (one.expected[index].refused or not one.expected[index].failure)
     ]
-    calls.sort(key=lambda call: (call.follows_changes > 0, len(fingerprint(_seen(call).arguments)) > _MAX_TEXT))
+    calls.sort(
+        key=lambda call: (
+            _is_made_up(call),
+            call.follows_changes > 0,
+            len(fingerprint(_seen(call).arguments)) > _MAX_TEXT,
+        )
+    )
     chosen: list[Example] = []
     shown: set[Hidden] = set()
     while calls and len(chosen) < MAX_EXAMPLES:
@@ -80,6 +87,12 @@ def write_examples(
 def _worth(new: frozenset[Hidden], shown: set[Hidden]) -> int:
     enough_forms = sum(one.kind == "form" for one in shown) >= _FORMS_FOR_NUMBERS
     return sum(3 if one.kind != "form" else not enough_forms for one in new)
+
+
+def _is_made_up(call: Example) -> bool:
+    """A service's answers are real only in the calls that were recorded."""
+    step = call.scenario.steps[call.index]
+    return bool(_seen(call).requests) and step.origin != "workflow"
 
 
 def _seen(call: Example) -> Any:
@@ -115,6 +128,15 @@ class _Writer:
         arguments = ", ".join(f"{name}={self._json(value, name)}" for name, value in seen.arguments.items())
         earlier = [one for one in self._call.scenario.steps[: self._call.index] if one.changes_state]
         lines = [f"{step.tool}({arguments})" + ("  # after other calls" if earlier else "")]
+        for sent in seen.requests[:_MAX_ITEMS]:
+            content = {key: part for key, part in sent.content.items() if part}
+            what = (
+                "asks the model"
+                if sent.kind == "prompt"
+                else f"sends {sent.method} {self._plain(urlsplit(sent.url).path, '')}"
+            )
+            body = f" with {self._json(content, f'{sent.route}:[]')}" if content and sent.kind != "prompt" else ""
+            lines.append(f"{what}{body}, and gets {sent.status} {self._json(sent.answer, '')}")
         if seen.failure:
             message = seen.failure.partition(f"{step.tool}': ")[2] or seen.failure
             lines.append(f"raises {''.join(seen.exception[:1]) or 'an error'}: {self._json(message, step.tool)}")

@@ -14,9 +14,9 @@ from mcpflow.errors import DatasetError
 from mcpflow.inputs.data import varied_data
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.contracts import ContractBuilder
-from mcpflow.oracle.original import Original, data_files
+from mcpflow.oracle.original import data_files
 from mcpflow.oracle.recording import ANOTHER_DATE, Recorder, without_repeating
-from mcpflow.oracle.replay import DRAWS, FIXED_DAY, UNSET_CLOCK, noon_today
+from mcpflow.oracle.replay import DRAWS, UNSET_CLOCK, noon_today
 from mcpflow.oracle.selection import SelectedScenarios
 from mcpflow.oracle.weaknesses import weak_evidence
 from mcpflow.portable.values import fingerprint
@@ -61,7 +61,7 @@ def record_expectations(
         ]
         if not baseline.config.sandbox.network and not replay.setup.needs_runner:
             extras = [
-                *_in_other_circumstances(recorder, original, scenarios[0]),
+                *_in_other_circumstances(recorder, baseline.fixed_day, scenarios[0]),
                 *_many_draws(recorder, tool, scenarios[0]),
             ]
             scenarios += map(recorder.with_reruns, extras)
@@ -70,7 +70,9 @@ def record_expectations(
         raise DatasetError(f"{where}: the untouched server does not always start ({problem.reason}).") from None
     completed = builder.all_completed([scenario for scenario in scenarios if scenario.steps])
     clock = replay.setup.conditions.clock
-    dated = clock != FIXED_DAY and (any(one.contract.dated for one in scenarios) or UNSET_CLOCK.search(original.code))
+    dated = clock != baseline.fixed_day and (
+        any(one.contract.dated for one in scenarios) or UNSET_CLOCK.search(original.code)
+    )
     found = Expectations(
         scenarios=tuple(completed), limit=selected.limit, day=noon_today() if dated or not clock else None
     )
@@ -80,9 +82,10 @@ def record_expectations(
     return evolve(found, weak_evidence=(*selected.unreached, *weak_evidence(tool, completed)))
 
 
-def _in_other_circumstances(recorder: Recorder, original: Original, main: Scenario) -> Iterator[Scenario]:
+def _in_other_circumstances(recorder: Recorder, day: float, main: Scenario) -> Iterator[Scenario]:
     """The workflow and a few inputs with other data, on another day and with other answers, as far as each matters."""
-    tool, setup = original.tool.name, main.setup
+    original, setup = recorder.original, main.setup
+    tool = original.tool.name
     own = [step for step in main.steps if step.tool == tool and step.origin != "workflow" and not step.raised]
     steps = [*(step for step in main.steps if step.origin == "workflow"), *own[:: max(1, len(own) // _FEW)][:_FEW]]
     while steps and steps[-1].tool != tool:
@@ -95,8 +98,8 @@ def _in_other_circumstances(recorder: Recorder, original: Original, main: Scenar
             for what, files in varied_data(data)
         ]
     ]
-    if main.contract.dated and setup.conditions.clock == FIXED_DAY:
-        later = evolve(setup.conditions, clock=FIXED_DAY + ANOTHER_DATE)
+    if main.contract.dated and setup.conditions.clock == day:
+        later = evolve(setup.conditions, clock=day + ANOTHER_DATE)
         options.append([(f"on {time.strftime('%Y-%m-%d', time.gmtime(later.clock))}", evolve(setup, conditions=later))])
     if "elicitation/create" in setup.answers.get(tool, {}):
         declining = {**setup.answers, tool: {**setup.answers[tool], "elicitation/create": {"action": "decline"}}}
@@ -120,7 +123,11 @@ def _own_results(run: Sequence[Observation], scenario: Scenario, tool: str) -> l
     """Without what looks like a random id, which would differ in any case."""
     own = (seen for step, seen in zip(scenario.steps, run, strict=True) if step.tool == tool)
     return [
-        re.sub(r"(?i)(?=[\d-]*[a-f])[\da-f-]{6,}|\d\d:\d\d:[\d.]+", "", fingerprint([seen.value, seen.failure]))
+        re.sub(
+            r"(?i)(?=[\d-]*[a-f])[\da-f-]{6,}|\d\d:\d\d:[\d.]+",
+            "",
+            fingerprint([seen.value, seen.failure, seen.writes, seen.prompts]),
+        )
         for seen in own
     ]
 

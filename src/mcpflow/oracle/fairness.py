@@ -44,7 +44,11 @@ class Fairness:
 
     def unsettled(self, scenario: Scenario, call: CallComparison, difference: Difference) -> str:
         """What the prompt does not give, or "" if it settled this difference."""
-        if self._original.spec.complete or call.actual.failure.startswith("no answer"):
+        if call.actual.failure.startswith("no answer"):
+            return ""
+        if beyond := self._beyond_the_recording(call, difference):
+            return beyond
+        if self._original.spec.complete:
             return ""
         if missing := sorted(name for name in self._told.unshown_state if name not in self._code):
             return f"the variable {missing[0]}"
@@ -52,8 +56,17 @@ class Fairness:
             self._taught
         )
         own = call.step.tool == self._original.tool.name
+        of_the_service = (one for one in sorted(hidden) if own and one.kind in ("route", "parameter", "field"))
         return (
-            self._named(scenario, difference, hidden, own)
+            next(
+                (
+                    str(one)
+                    for one in of_the_service
+                    if not all(part in self._code for part in re.split(r"[/*]", one.name))
+                ),
+                "",
+            )
+            or self._named(scenario, difference, hidden, own)
             or (self._left_open(call, difference) if own else "")
             or self._from_a_constant(scenario, call, difference)
         )
@@ -81,6 +94,20 @@ class Fairness:
         return any(one not in self._code and one not in self._told.text for one in (*sentences, *pieces)) or any(
             one not in self._code for one in secret
         )
+
+    def _beyond_the_recording(self, call: CallComparison, difference: Difference) -> str:
+        """Another way to read the same thing may be right, and cannot be answered. An extra write is wrong anyway."""
+        if difference.kind is Kind.REQUEST and len(difference.actual) > len(difference.expected):
+            return ""
+        usual = {(one.method, one.route) for one in call.expected.requests}
+        for sent in (one for one in call.actual.requests if one.kind == "read"):
+            if not sent.known and (sent.method, sent.route) not in usual:
+                return f"which routes the recording has, and it has no {sent.method} {sent.route}"
+            if untold := [
+                name for name in sent.lacks if name.lower() not in self._told.text.lower() and name != "authorization"
+            ]:
+                return f"the parameter {untold[0]}"
+        return ""
 
     def _named(self, scenario: Scenario, difference: Difference, hidden: set[Hidden], own: bool) -> str:
         """The difference is in a key, a label, a file or a refusal that is itself hidden."""

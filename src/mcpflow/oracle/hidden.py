@@ -4,6 +4,7 @@ The same list serves twice. The default prompt gets examples that cover it, and 
 solver was not shown is marked underspecified.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -14,12 +15,15 @@ from mcpflow.differential.scenario import Observation, Scenario, file_parts, res
 from mcpflow.inputs.spec import Topic
 from mcpflow.oracle.literals import Literals
 from mcpflow.oracle.original import Original
+from mcpflow.oracle.requests import hidden_in_requests
 from mcpflow.oracle.told import Told
 from mcpflow.portable.values import leaves
 from mcpflow.wire.call import show_value
 
 EDGES = ("unknown", "empty", "zero", "negative", "invented")
 """The kinds of input at the edge of what a tool is for."""
+_OUR_KEYS = re.compile(r"/.*:\[\]\.(request|query|headers|json|form)")
+"""Those under which a write is laid out."""
 
 
 class Hidden(NamedTuple):
@@ -41,6 +45,7 @@ def hidden_in(scenario: Scenario, index: int, original: Original, literals: Lite
         return
     if step.unspecified:
         yield Hidden("odd", step.kind)
+    yield from (Hidden(*one) for one in hidden_in_requests(seen, told))
     if seen.failure or index in contract.refusals:
         message = seen.failure or " ".join(leaf for _, leaf in leaves(seen.value) if isinstance(leaf, str))
         if not _is_documented(message, seen, original, literals):
@@ -57,6 +62,8 @@ def hidden_in(scenario: Scenario, index: int, original: Original, literals: Lite
     )
     given = {leaf for _, leaf in leaves(seen.arguments)}
     for path, key, part in chain(result_parts(step.tool, seen.value, contract.fresh), file_parts(seen, contract.fresh)):
+        if _OUR_KEYS.fullmatch(path):
+            continue
         if key and key not in given and told.is_secret_key(key):
             yield Hidden("key", key)
         if not isinstance(part, str) or part in given or contract.clause(Matcher.ANY_MESSAGE, path, index, part):

@@ -1,6 +1,7 @@
 """What can be read off the source of an original tool, and off what the prompt shows of it."""
 
 import ast
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -10,8 +11,11 @@ from typing import Any
 
 from mcpflow.datasets.records import CASES, RUNNER, WORKFLOW, Project, Tool
 from mcpflow.differential.decode import read_content
+from mcpflow.differential.requests import unescaped
+from mcpflow.differential.tokens import tokens
 from mcpflow.inputs.spec import Spec
 from mcpflow.oracle.guest.search.mutants import called_name, find_function
+from mcpflow.recordings.messages import Recording
 from mcpflow.source.code import PARSING, Function, parse
 from mcpflow.source.hiding import metadata, visible_text
 from mcpflow.source.modules import python_text
@@ -47,10 +51,21 @@ def data_files(project: Project) -> dict[str, bytes]:
 
 
 class Original:
-    def __init__(self, project: Project, tool: Tool, tools: Sequence[Tool], complete: bool = False) -> None:
+    def __init__(
+        self,
+        project: Project,
+        tool: Tool,
+        tools: Sequence[Tool],
+        complete: bool = False,
+        recording: Recording | None = None,
+    ) -> None:
         """`tools` are all those whose bodies a prompt hides."""
         self.project = project
         self._tools = tools
+        self.variables = list(recording.variables.values()) if recording else []
+        self._answers = (
+            [one.response.value for one in recording.exchanges if one.response.status < 400] if recording else []
+        )
         self._complete = complete
         self.tool = tool
         self.source = project.read(tool.source.path) or b""
@@ -87,7 +102,7 @@ class Original:
     @cached_property
     def tables(self) -> list[Any]:
         """The values in the data files and in the literal tables of the code."""
-        return [*_data(self.project), *_tables(server_sources(self.project).values())]
+        return [*_data(self.project), *self._answers, *_tables(server_sources(self.project).values())]
 
     @cached_property
     def code(self) -> str:
@@ -97,12 +112,43 @@ class Original:
     def project_text(self) -> str:
         """All text of the project, shown or not."""
         others = (self.project.read(path) or b"" for path in (WORKFLOW, RUNNER))
-        return "\n".join([self.data, self.code, *(text.decode(errors="replace") for text in others)])
+        return "\n".join(
+            [
+                self.data,
+                self.code,
+                *(json.dumps(one, ensure_ascii=False) for one in self._answers),
+                *(text.decode(errors="replace") for text in others),
+            ]
+        )
 
     def body(self) -> Iterator[ast.AST]:
         """Every node of the hidden statements."""
         statements = self.function.body[ast.get_docstring(self.function) is not None :]
         return (node for statement in statements for node in ast.walk(statement))
+
+    @cached_property
+    def own_words(self) -> set[str]:
+        """The pieces of text that the project's functions write, as against the constants at the top of its modules."""
+        trees = [self.module, *filter(None, map(syntax_tree, server_sources(self.project).values()))]
+        nodes = (node for tree in trees for node in ast.walk(tree) if isinstance(node, Function))
+        inside = {
+            node.value
+            for one in nodes
+            for part in one.body
+            for node in ast.walk(part)
+            if isinstance(node, ast.Constant)
+        }
+        everywhere = {node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)}
+        shown = set(tokens(self.prompt_text))
+        unseen = {
+            text for text in everywhere if isinstance(text, str) and not shown.issuperset(tokens(unescaped(text)))
+        }
+        texts = (text for text in inside | unseen if isinstance(text, str))
+        return {
+            piece
+            for text in texts
+            for piece in re.split(r"\{\w*(?:[:!][^{}\s]*)?\}|%[sd]|\n", text.replace("{{", "{").replace("}}", "}"))
+        }
 
     def hands_on_a_set(self) -> bool:
         """Whether a set seems to be returned as it is, alone or inside a dict."""

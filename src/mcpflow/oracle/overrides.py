@@ -43,12 +43,12 @@ def read_overrides(project: Project, names: list[str]) -> Overrides:
     table = tools.get("mcpflow", {}) if isinstance(tools, dict) else {}
     if not isinstance(table, dict):
         raise DatasetError(f"{where} must be a table. Write the heading on a line of its own, with keys under it.")
-    known = [*attrs.fields_dict(Overrides), "include"]
+    known = [*attrs.fields_dict(Overrides), "include", "reads"]
     values: dict[str, Any] = {}
     for key, value in table.items():
         if key not in known:
             raise DatasetError(f"{where} has the unknown key {key!r}. {did_you_mean(key, known)}")
-        if key == "include":  # read with the project's files
+        if key in ("include", "reads"):  # read with the project's files, and with its recording
             continue
         if key == "complete":
             if not isinstance(value, bool):

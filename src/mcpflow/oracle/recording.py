@@ -20,6 +20,7 @@ from mcpflow.oracle.literals import Literals
 from mcpflow.oracle.original import Original
 from mcpflow.oracle.perturb import padded_source, perturbed_sources
 from mcpflow.oracle.replay import DAY, DRAWS, TELLS_TIME
+from mcpflow.oracle.requests import reshapes_a_url
 from mcpflow.portable.links import Bindings
 from mcpflow.portable.values import leaves
 from mcpflow.wire.server import Conditions, ServerStartError
@@ -63,7 +64,11 @@ class Recorder:
         """Add, to what `once` gave, the contract that further runs teach."""
         original, usual, reruns = self.original, scenario.setup.conditions, []
         others = list(_other_conditions(original, usual, self._baseline.config.sandbox.network))
-        texts = (leaf for seen in scenario.expected for _, leaf in leaves([seen.value, list(seen.files.values())]))
+        texts = (
+            leaf
+            for seen in scenario.expected
+            for _, leaf in leaves([seen.value, list(seen.files.values()), seen.writes])
+        )
         worded = (text for text in set(texts) if isinstance(text, str) and self._literals.is_worded(text))
         sentences = {template for text in worded for template in self._literals.wording.read(text).templates}
         if not self._baseline.config.sandbox.network and (padded := padded_source(original, sentences)):
@@ -125,6 +130,8 @@ def _is_unfit(original: Original, step: Step, seen: Observation, guided: bool) -
     """Whether an added input hangs the original, ends its server, or crashes it by accident."""
     if seen.failure and not seen.refused:
         return step.origin != "workflow"
+    if reshapes_a_url(step, seen):
+        return True
     # The search has already told accidents from refusals, for the errors that it saw.
     return not (guided and step.raised) and _is_accident(original, step, seen)
 

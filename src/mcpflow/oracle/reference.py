@@ -134,7 +134,10 @@ class Reference:
     def original(self, tool: str) -> Original:
         project, tools = self._baseline.project, self._baseline.tools
         return self._memo.get(
-            ("original", tool), lambda: Original(project, tools[tool], list(tools.values()), self.overrides().complete)
+            ("original", tool),
+            lambda: Original(
+                project, tools[tool], list(tools.values()), self.overrides().complete, self._baseline.runtime.recording
+            ),
         )
 
     def builder(self, tool: str) -> ContractBuilder:

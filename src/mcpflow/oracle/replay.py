@@ -22,8 +22,6 @@ from mcpflow.wire.server import Conditions, ServerStartError, Setup
 from mcpflow.wire.steps import Step, recorded_steps
 
 DAY = 86_400
-FIXED_DAY = 1_797_422_400.0
-"""Noon, UTC, of Wednesday 16 December 2026. Both sides run then, so that no verdict depends on the day."""
 
 TELLS_TIME = re.compile(r"\b(now|utcnow|today|time|time_ns|strftime|localtime|gmtime|ctime)\(")
 UNSET_CLOCK = re.compile(r"'now'|CURRENT_(DATE|TIME)|st_[mc]time|get[mc]time")
@@ -43,9 +41,9 @@ def find_replay(baseline: Baseline) -> Scenario:
     for call in baseline.outcome.calls[::-1]:
         answers.setdefault(call.tool, {}).update((method, answer) for method, answer in call.questions if answer)
     # Outside services check the time of a request.
-    for clock in (None,) if baseline.config.sandbox.network else (FIXED_DAY, noon_today(), None):
+    for clock in (None,) if baseline.config.sandbox.network else (baseline.fixed_day, noon_today(), None):
         conditions = Conditions(random_seed=seed, clock=clock, paced=clock is not None)
-        if (recorded := _on_the_fixed_day(baseline, conditions) if clock == FIXED_DAY else run) is None:
+        if (recorded := _on_the_fixed_day(baseline, conditions) if clock == baseline.fixed_day else run) is None:
             continue
         steps, portable = (
             recorded_steps(recorded.outcome.calls, recorded.root, "workflow"),

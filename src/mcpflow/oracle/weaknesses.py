@@ -19,7 +19,9 @@ def weak_evidence(tool: str, scenarios: Sequence[Scenario]) -> Iterator[str]:
     ]
     if not working:
         yield "the original refuses every input that was tried"
-    elif not any(one.expected[index].files or one.contract.draws for one, index in working):
+    elif not any(
+        one.expected[index].files or one.expected[index].writes or one.contract.draws for one, index in working
+    ):
         paths = [
             (one.contract, index, path)
             for one, index in working
@@ -61,7 +63,9 @@ def contract_lines(tool: str, scenarios: Sequence[Scenario]) -> tuple[str, ...]:
         contract, fresh = scenario.contract, scenario.contract.fresh
         own = {index for index, step in enumerate(scenario.steps) if step.tool == tool}
         for clause in (clause for clause in contract.clauses if own & (clause.calls or own)):
-            options = f" [{', '.join(clause.options)}]" if clause.options else ""
+            options = (
+                f" [{', '.join(clause.options)}]" if clause.options and clause.matcher is not Matcher.PROMPTED else ""
+            )
             lines.append(f"{clause.path or 'anywhere'}: {clause.matcher}{options} ({clause.basis}: {clause.reason})")
         for seen in (scenario.expected[index] for index in own):
             parts = chain(result_parts(tool, seen.value, fresh), file_parts(seen, fresh))

@@ -124,6 +124,7 @@ class _OnACopy:
         self.setup = setup
         self.root = str(workspace.root)
         self.calls: list[Call] = []
+        self._calls_seen = 0
         self._project = project
         self._files: dict[str, bytes | None] = {}
 
@@ -131,7 +132,9 @@ class _OnACopy:
         before, now = self._files, self.workspace.changed_files()
         self._files = now
         changed = (path for path in before.keys() | now.keys() if before.get(path, 0) != now.get(path, 0))
-        effects = []
+        sent = (one for call in self.calls[self._calls_seen :] for one in call.requests if one.takes_effect)
+        effects = [Effect("request", f"{one.method} {one.url}", one.content) for one in sent]
+        self._calls_seen = len(self.calls)
         for path in sorted({path.removesuffix("-wal") for path in changed}):  # SQLite's log belongs to its database
             if not re.search(skip, path):
                 data = now[path] if path in now else self._initial_bytes(path)

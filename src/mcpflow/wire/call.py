@@ -8,6 +8,7 @@ from attrs import Factory, frozen
 
 from mcpflow.output import one_line, shortened
 from mcpflow.textfiles import loads
+from mcpflow.wire.requests import Sent
 from mcpflow.wire.schemas import SchemaError, violation
 
 
@@ -27,6 +28,8 @@ class Call:
     seconds: float = 0.0
     questions: tuple[tuple[str, Any], ...] = ()
     """The method of each request that the tool made of its client, such as `elicitation/create`, with the answer."""
+    requests: tuple[Sent, ...] = ()
+    """Those that it made of outside services, where the project has a recording."""
     stderr: str = ""
     """What the server wrote there during the call, where that is known."""
 

@@ -52,9 +52,9 @@ class Effect:
 
     kind: str
     key: str
-    """For the kind `file`, its path."""
+    """For the kind `file`, its path. For a `request` that writes, its method and its URL."""
     value: Any
-    """What the file now holds, as `differential.decode` reads it. None for a deleted one."""
+    """What the file now holds, as `differential.decode` reads it. None for a deleted one. Of a request, its content."""
     size: int = 0
 
 

@@ -13,6 +13,8 @@ class Kind(enum.IntEnum):
     INPUT = enum.auto()
 
     # From the keeper.
+    LISTENING = enum.auto()
+    """Comes with a socket, on which the job's connections to outside services arrive."""
     STARTED = enum.auto()
     STDOUT = enum.auto()
     STDERR = enum.auto()

@@ -65,6 +65,7 @@ class _Keeper:
 
     def run(self, early_frames: list[Frame]) -> None:
         self._settle_in()
+        self._listen()
         try:
             self._start_main_program()
             self._obey(early_frames)
@@ -100,6 +101,16 @@ class _Keeper:
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         self._loop.read(woken, lambda _: self._reap())
+
+    def _listen(self) -> None:
+        """A socket stays in the network that it was made in, whoever holds it."""
+        main = self._order.program
+        if main.routes and main.routes.authority:
+            listening = socket.create_server(("127.0.0.1", 0), backlog=512)
+            self._supervisor.offer(listening)
+            socket.send_fds(self._channel, [Frame(Kind.LISTENING).encode()], [listening.fileno()])
+            routes = main.routes._replace(port=listening.getsockname()[1])
+            self._order = self._order._replace(program=main._replace(routes=routes))
 
     def _watch(self) -> None:
         next_tick = time.monotonic() + TICK_SECONDS

@@ -53,6 +53,21 @@ class Script(NamedTuple):
     payload: Any = None
 
 
+class Routes(NamedTuple):
+    """Where a program's connections go, unless the network is open."""
+
+    folder: str
+    """For the job's notes of the ports that it has opened, and of the hosts that it has tried."""
+    closed: bool
+    """The sandbox keeps it from the machine's own ports."""
+    authority: str = ""
+    """The certificate to trust. With one, mcpflow takes the connections."""
+    local_ports: tuple[int, ...] = ()
+    """The ports of this machine that it takes too. 0 is all."""
+    port: int = 0
+    """Where it listens. The keeper fills this in."""
+
+
 class Program(NamedTuple):
     role: str
     """`workflow`, `script`, `server`, or for a server whose command is unknown, `found-server`."""
@@ -68,11 +83,14 @@ class Program(NamedTuple):
     """It sets variables that FastMCP reads on import, so nothing may import FastMCP before it does."""
     relayed: bool = False
     """A workflow whose tool calls mcpflow answers, on its standard input."""
+    routes: Routes | None = None
 
     @classmethod
     def from_json(cls, fields: list[Any]) -> Program:
         program = cls(*fields)
-        return program._replace(script=Script(*program.script)) if program.script else program
+        return program._replace(
+            script=program.script and Script(*program.script), routes=program.routes and Routes(*program.routes)
+        )
 
 
 class Order(NamedTuple):

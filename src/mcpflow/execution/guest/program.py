@@ -15,7 +15,7 @@ import threading
 import traceback
 from typing import NoReturn
 
-from . import roles
+from . import roles, routing
 from .commands import PythonCommand, parse_python
 from .orders import Program
 
@@ -80,7 +80,13 @@ def _fork_would_behave(program: Program, command: PythonCommand) -> bool:
         for entry in os.listdir(folder):
             name = entry.removesuffix(".py")
             is_module = entry != name or os.path.exists(os.path.join(folder, entry, "__init__.py"))
-            if is_module and name in sys.modules and name != "__main__" and not folder.startswith(sys.prefix + "/bin"):
+            if (
+                is_module
+                and name in sys.modules
+                and name != "__main__"
+                and folder != routing.SITE
+                and not folder.startswith(sys.prefix + "/bin")
+            ):
                 return False
     return True
 

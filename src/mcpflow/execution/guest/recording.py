@@ -21,7 +21,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from . import warming
+from . import routing, warming
 from .commands import in_this_environment, names_the_server
 
 _RECORDS, _SERVER_REQUESTS = 3, 4
@@ -56,6 +56,23 @@ def record_workflow(before_call: Callable[[], None], relayed: bool) -> None:
         _relay_calls(module.ClientSession, emit, before_call)
     elif module:
         _report_other_sessions(module.ClientSession, emit, before_call)
+
+
+def announce_calls() -> None:
+    """A session's calls take turns, so that each request is known to belong to one of them."""
+    if not (module := sys.modules.get("mcp.client.session")):
+        return
+    send = module.ClientSession.send_request
+
+    async def send_request(session: Any, request: Any, *arguments: Any, **options: Any) -> Any:
+        if getattr(request, "root", request).method != "tools/call":
+            return await send(session, request, *arguments, **options)
+        async with vars(session).setdefault("_mcpflow_turn", sys.modules["anyio"].Lock()):
+            call = _on_the_wire(request)["params"]
+            routing.announce((call["name"], call.get("arguments") or {}))
+            return await send(session, request, *arguments, **options)
+
+    module.ClientSession.send_request = send_request
 
 
 def _report_imports(emit: Callable[[Any], None]) -> None:

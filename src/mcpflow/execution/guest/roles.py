@@ -10,7 +10,7 @@ import sys
 import types
 from typing import Any
 
-from . import logs, recording, semaphores, serving, warming, wire
+from . import logs, recording, routing, semaphores, serving, warming, wire
 from .commands import PythonCommand
 from .conditions import Conditions
 from .importing import after_import
@@ -24,6 +24,8 @@ def play(program: Program, command: PythonCommand) -> None:
     if program.configures_fastmcp:
         after_import("fastmcp", lambda _: logs.simplify())
     semaphores.do_without_shared_folder()
+    if program.routes:
+        routing.install(program.routes._asdict())
     conditions = Conditions(program)
     if program.role == "script":
         assert program.script is not None
@@ -32,6 +34,8 @@ def play(program: Program, command: PythonCommand) -> None:
         _run_script(program.script).main(program.script.payload, emit)
     elif program.role == "workflow":
         recording.record_workflow(conditions.before_call, program.relayed)
+        if program.routes and program.routes.port:
+            recording.announce_calls()
         _run_main(command)
     else:
         wire.serve_stdio_directly(conditions.before_call)

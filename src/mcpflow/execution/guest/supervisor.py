@@ -36,6 +36,10 @@ class Supervisor:
         self._bound: list[socket.socket] = []
         self._ports: dict[tuple[int, int], socket.socket] = {}
 
+    def offer(self, listening: socket.socket) -> None:
+        """Let the job connect to a port of the keeper's."""
+        self._ports[listening.family, listening.getsockname()[1]] = listening
+
     def answer(self, listener: int, *, wait: bool = False) -> bool:
         """Answer one call. False once no process is left to make any."""
         poll = select.poll()

@@ -31,6 +31,8 @@ Step = dict[str, Any]
 MAX_MUTANTS = 60
 MAX_TRIALS = 900
 MAX_DERIVED = 260
+_MAX_REQUESTS = 1200
+"""A request takes as long as many calls, so no mutant is tried after this many."""
 MAX_GENERATED_STEPS = 100
 LARGE_RESULT = 30_000
 """In characters. Such results are slow to make and to compare, so few are kept."""
@@ -54,7 +56,7 @@ class Chain:
         self.parameters = {name for step in self.inputs for name in step["arguments"]}
         self.unique_names = UniqueNames()
         self.reached: set[Goal] = set()
-        self.results: Counter[str | None] = Counter()
+        self.results: Counter[str] = Counter()
         self.kinds: Counter[str] = Counter()
         self.chain: list[Step] = []
         self.lines: set[int] = set()
@@ -111,11 +113,11 @@ class Chain:
         return same
 
     def _try(self, step: Step) -> Trial:
-        tracer, slept = self.tracer, self.server.slept
+        tracer, slept, requests = self.tracer, self.server.slept, self.server.requests
         tracer.reset()
         text = self.server.call(step, len(self.chain))
         self.entered |= bool(tracer.lines)
-        self.trials += 30 * (len(text or "") // LARGE_RESULT)
+        self.trials += 30 * (len(text or "") // LARGE_RESULT) + 2 * (self.server.requests - requests)
         answered = text is not None or tracer.refused
         against_its_schema = step.get("kind") == "breach" and text is None and not tracer.lines
         changes_files = self.server.files.save() != self.state.files
@@ -129,13 +131,18 @@ class Chain:
             changes_files=changes_files,
             changes_memory=self.server.restore(self.state),
             slept=self.server.slept - slept,
+            sent=self.server.sent,
         )
 
     def _play(self, steps: list[Step]) -> list[Any]:
         """All that a verdict would see of some steps, from the current state."""
         self.tracer.reset()
-        seen: list[Any] = [self.server.call(step, len(self.chain) + place) for place, step in enumerate(steps)]
-        seen.append(self.server.files.save())
+        seen: list[Any] = []
+        sent = []
+        for place, step in enumerate(steps):
+            seen.append(self.server.call(step, len(self.chain) + place))
+            sent.append(self.server.sent)
+        seen += [self.server.files.save(), sent]
         self.server.restore(self.state)
         return seen
 
@@ -225,7 +232,7 @@ class Chain:
         self.generated += len(episode)
         self.large += large
         self.slept += trial.slept
-        self.results[trial.text] += 1
+        self.results[trial.outcome] += 1
         self.kinds[step["kind"]] += 1
         changed = self._commit(episode)
         if changed:
@@ -257,9 +264,9 @@ class Chain:
 
     def _kill(self, trial: Trial, episode: list[Step]) -> int:
         suspects = [mutant for mutant in self.mutants if mutant[0] in trial.lines]
-        if not suspects:
+        if not suspects or self.server.requests > _MAX_REQUESTS:
             return 0
-        expected = self._play(episode) if trial.changes_state else [trial.text, self.state.files]
+        expected = self._play(episode) if trial.changes_state else [trial.text, self.state.files, [trial.sent]]
         killed = []
         for mutant in suspects:
             self.server.use(mutant[1])

@@ -54,6 +54,10 @@ class InProcessServer:
         self.bindings = Bindings(self.root)
         self.slept = 0.0
         """How long the calls so far would have slept."""
+        self.requests = 0
+        self.sent: Any = None
+        """The writes and prompts of the last call."""
+        self._announce = sys.modules["_mcpflow_guest.routing"].announce
         self.cpu_limit = 2.0
         self._random = random.Random(0)
         self._loop = asyncio.new_event_loop()
@@ -167,6 +171,13 @@ class InProcessServer:
 
     def call(self, step: dict[str, Any], seed: int) -> str | None:
         """The text of a step's result, or None if the tool raised."""
+        self._announce((step["tool"], self.bindings.resolve(step["arguments"])))
+        text = self._call(step, seed)
+        if report := self._announce(None):
+            self.requests, self.sent = self.requests + report["requests"], report["effects"]
+        return text
+
+    def _call(self, step: dict[str, Any], seed: int) -> str | None:
         random.seed(seed)
         self._random.seed(seed)
         arguments = self.bindings.resolve(step["arguments"])

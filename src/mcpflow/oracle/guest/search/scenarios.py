@@ -220,7 +220,7 @@ class Search(Chain):
                 break
             step = step if step["origin"] == "case" else self._renamed(step)
             trial = self._try(step)
-            dull = self.results[trial.text] >= _REPEATS and self.kinds[step["kind"]]
+            dull = self.results[trial.outcome] >= _REPEATS and self.kinds[step["kind"]]
             wanted = step["origin"] == "case" or not dull
             if trial.fair and wanted and (changing < CHANGING_SPREAD + len(cases) or not self.kinds[step["kind"]]):
                 kept += 1

@@ -30,6 +30,12 @@ class Trial:
     changes_memory: bool
     changes_files: bool
     slept: float
+    sent: Any
+    """Its writes to outside services, and its prompts."""
+
+    @property
+    def outcome(self) -> str:
+        return fingerprint([self.text, self.sent])
 
     @property
     def changes_state(self) -> bool:

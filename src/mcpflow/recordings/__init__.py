@@ -1,0 +1,1 @@
+"""Record a workflow's HTTP once, and answer from the recording ever after."""
