@@ -35,6 +35,7 @@ def test_a_bare_run_of_the_built_wheel_judges_the_recorded_replies(tmp_path):
     assert (overall["total_tools"], overall["error_tools"]) == (5, 0)
     assert (site / "mcpflow/py.typed").is_file()
     assert (site / "mcpflow/bundled/suite/easy").is_dir()
+    assert (site / "mcpflow/bundled/suite/medium/issue_tracker/recording.har").is_file()
 
 
 def test_importing_mcpflow_loads_neither_fastmcp_nor_an_sdk():

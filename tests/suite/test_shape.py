@@ -29,8 +29,8 @@ def test_the_suite_runs_by_name_as_three_levels(tmp_path, monkeypatch):
 
 def test_the_suite_is_large_enough_and_no_name_repeats():
     names = Counter(name for root in WORKFLOWS for name in tool_names(root))
-    assert len({load_project(root, "suite").workflow_id for root in WORKFLOWS}) == len(WORKFLOWS) >= 12
-    assert len(names) >= 75
+    assert len({load_project(root, "suite").workflow_id for root in WORKFLOWS}) == len(WORKFLOWS) >= 16
+    assert len(names) >= 96
     assert [name for name, count in names.items() if count > 1] == []
 
 
