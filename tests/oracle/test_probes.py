@@ -13,7 +13,10 @@ from mcpflow.pipeline.judge import Judge
 from mcpflow.source.hiding import heading
 
 CANDIDATES = [json.loads(line) for line in (PROBES / "candidates.jsonl").read_text(encoding="utf-8").splitlines()]
-ROOTS = [*sorted((PROBES / "projects").iterdir()), *map(project_path, CORPUS_PROJECTS)]
+ROOTS = [
+    *sorted((PROBES / "projects").iterdir()),
+    *(pytest.param(project_path(name), marks=pytest.mark.extended) for name in CORPUS_PROJECTS),
+]
 
 
 @pytest.fixture(scope="module")

@@ -252,7 +252,8 @@ class _Learner:
                 )
             else:
                 self._free(place)
-        if self._dated and self._year in mine and set(tokens(one)) - {"th", "of"} <= self._today:
+        of_the_day = tokens(" ".join(chunk for chunk in mine if not is_time_of_day(chunk)))
+        if self._dated and self._year in mine and set(of_the_day) - {"th", "of"} <= self._today:
             self._variation.fresh.setdefault(one, "date-based name")  # today, in words
 
     def _fresh_kind(self, chunk: str, counterpart: str) -> FreshKind | None:
