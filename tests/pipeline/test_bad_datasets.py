@@ -22,7 +22,7 @@ BODY = "    doubled_in_secret = n * 2\n"
         (
             SERVER.replace(BODY, "    import os\n    os.environ['SEARCH_API_KEY']\n"),
             SWALLOWING,
-            r"sandbox\.network.*sandbox\.env \(the project reads SEARCH_API_KEY\)",
+            r"mcpflow record .*--secret SEARCH_API_KEY.*sandbox\.env",
         ),
     ],
     ids=["import", "swallowed import", "exit", "no call", "all swallowed", "key"],

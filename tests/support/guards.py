@@ -48,7 +48,8 @@ ATTEMPTS = {
     "read the cache": "open(p['cached']).read()",
     "read a variable": "os.environ['GUARDED_VALUE']",
     "read another's variables": "assert b'GUARDED_VALUE' in open(f\"/proc/{p['pid']}/environ\", 'rb').read()",
-    "connect by TCP": "socket.create_connection(('127.0.0.1', p['tcp']), 5)",
+    # Below `socket`, whose connections mcpflow leads astray even with no sandbox.
+    "connect by TCP": "__import__('_socket').socket().connect(('127.0.0.1', p['tcp']))",
     "connect to a Unix socket": "socket.socket(socket.AF_UNIX).connect(p['unix'])",
     "connect to an abstract socket": "socket.socket(socket.AF_UNIX).connect(p['abstract'])",
     "send by UDP": "socket.socket(type=socket.SOCK_DGRAM).sendto(b'!', ('127.0.0.1', p['udp']))",

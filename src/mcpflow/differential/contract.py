@@ -63,6 +63,8 @@ class Matcher(StrEnum):
 
     The path of a call's first prompt is `prompt 1`, and that of its model `prompt 1.model`.
     """
+    IN_SEQUENCE = "in the original's order"
+    """For the path `writes`. Without it, writes to different routes may come in any order."""
     JSON_AS_TEXT = "as structure or as JSON text"
 
 

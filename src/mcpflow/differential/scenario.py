@@ -55,7 +55,7 @@ class Observation:
 
     @property
     def prompts(self) -> list[str]:
-        return [one.content["text"] for one in self.requests if one.kind == "prompt"]
+        return [one.content["text"] for one in self.requests if one.is_answered_prompt]
 
     @property
     def crashed(self) -> bool:

@@ -130,7 +130,7 @@ class Runtime:
             files=self._limits.files + 2 * copy.count,
         )
         order = Order(program, variables, limits, sandbox if self._sandboxed else None, self._warm)
-        service = self.outside.service(program.role) if self.outside else None
+        service = self.outside.service(program.role, conditions.trouble) if self.outside else None
         try:
             return Job(self._workers, self._worker_kind(conditions), self._libraries, order, service)
         except WorkerLostError:

@@ -61,7 +61,10 @@ class Topic(Enum):
     ERRORS = _ERROR
     REFUSALS = f"raise|must|{_ERROR}"
     ERROR_AS_TEXT = r"returns?\b[^.]*\berror|error (message|string|text)"
+    SEQUENCE = r"\b(then|afterwards|before|after (that|which))\b|\bfirst\b"
     # These only choose inputs.
+    SERVICE_ERRORS = r"propagat|\b(http|api|service|server|request)s? (errors?|fail)|non-2|\b5(xx|0\d)\b"
+    CLAMPING = r"clamp|\bclip|\bcapped"
     FAILURES = "error|fail"
     BAD_INPUT = "raise|error|invalid"
     MISSING_KEYS = r"missing|absent|omit|optional|lacks?\b|without|if (present|given)|default"
@@ -117,6 +120,10 @@ class Spec:
                 rf"""["'`「«{{]{re.escape(word)}(?!\w)|^[\s*-]*{re.escape(word)}\s*[:(]""", self.text, re.MULTILINE
             )
         )
+
+    def sets_off(self, phrase: str) -> bool:
+        """Whether it gives a phrase as words to use, unlike the `no such user` of "fails if there is no such user"."""
+        return bool(re.search(rf"(?:(?<![^\W\d]\s)|(?<=message )){re.escape(phrase)}", self.text))
 
     def paths(self) -> list[str]:
         """The files that it names, such as `out/<name>.txt`."""

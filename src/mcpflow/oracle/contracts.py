@@ -130,9 +130,9 @@ class ContractBuilder:
             yield Clause(tool, Matcher.NOT_JUDGED, "observed", "the runner hands the candidate's wording on to it")
         elif seen.failure:
             template = self.literals.shown_template(seen.failure) if own else None
-            quoted = tuple(
-                piece for part in (template.fragments if template else ()) if (piece := part.strip()) in self._spec.text
-            )
+            given = template and (template.has_holes or self._spec.sets_off(template.fragments[0].strip()))
+            pieces = map(str.strip, template.fragments if template and given else ())
+            quoted = tuple(piece for piece in pieces if piece in self._spec.text)
             yield Clause(tool, Matcher.ANY_MESSAGE, "hidden literal", _UNTOLD, options=quoted)
             named = [name for name in seen.exception if name in self._spec.class_names() and own][:1]
             if own and not seen.crashed and not named and not self._spec.is_silent_on(Topic.REFUSALS):

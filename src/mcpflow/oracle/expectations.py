@@ -12,6 +12,7 @@ from mcpflow.differential.contract import Matcher
 from mcpflow.differential.scenario import Observation, Scenario
 from mcpflow.errors import DatasetError
 from mcpflow.inputs.data import varied_data
+from mcpflow.inputs.spec import Topic
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.contracts import ContractBuilder
 from mcpflow.oracle.original import data_files
@@ -20,6 +21,7 @@ from mcpflow.oracle.replay import DRAWS, UNSET_CLOCK, noon_today
 from mcpflow.oracle.selection import SelectedScenarios
 from mcpflow.oracle.weaknesses import weak_evidence
 from mcpflow.portable.values import fingerprint
+from mcpflow.wire.requests import Trouble
 from mcpflow.wire.server import ServerStartError
 from mcpflow.wire.steps import Step
 
@@ -63,6 +65,7 @@ def record_expectations(
             extras = [
                 *_in_other_circumstances(recorder, baseline.fixed_day, scenarios[0]),
                 *_many_draws(recorder, tool, scenarios[0]),
+                *_with_trouble(recorder, scenarios[0]),
             ]
             scenarios += map(recorder.with_reruns, extras)
     except ServerStartError as problem:
@@ -117,6 +120,25 @@ def _in_other_circumstances(recorder: Recorder, day: float, main: Scenario) -> I
     if found.note:
         with suppress(ServerStartError):
             yield recorder.once(found)
+
+
+def _with_trouble(recorder: Recorder, main: Scenario) -> Iterator[Scenario]:
+    """A recording seldom shows a service misbehave. So it is made to, where the docstring says what then happens."""
+    spec, tool = recorder.original.spec, recorder.original.tool.name
+    pairs = zip(main.steps, main.expected, strict=True)
+    own = [seen for step, seen in pairs if step.tool == tool and step.origin == "workflow" and seen.requests]
+    kinds = {sent.kind for seen in own for sent in seen.requests}
+    troubles: list[tuple[Trouble, str, bool]] = [
+        ("down", "while the service answers 503", spec.mentions(Topic.SERVICE_ERRORS) and bool(kinds - {"write"})),
+        ("read-only", "while writes get a 503", spec.mentions(Topic.SERVICE_ERRORS) and "write" in kinds),
+        ("out of range", "with the model's figures far off", spec.mentions(Topic.CLAMPING) and "prompt" in kinds),
+    ]
+    steps = [Step(tool=tool, arguments=seen.arguments, origin="generated", raised=True) for seen in (own * 2)[:2]]
+    for trouble, note in (one[:2] for one in troubles if one[2]):
+        setup = evolve(main.setup, conditions=evolve(main.setup.conditions, trouble=trouble))
+        troubled = recorder.once(evolve(main, steps=tuple(steps), setup=setup, note=note), guided=True)
+        if not any(seen.crashed for seen in troubled.expected):
+            yield troubled
 
 
 def _own_results(run: Sequence[Observation], scenario: Scenario, tool: str) -> list[str]:

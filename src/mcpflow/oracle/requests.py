@@ -9,6 +9,7 @@ from mcpflow.differential.requests import unescaped
 from mcpflow.differential.scenario import Observation
 from mcpflow.differential.tokens import tokens
 from mcpflow.differential.wording import LAYOUT
+from mcpflow.inputs.spec import Topic
 from mcpflow.oracle.original import Original
 from mcpflow.oracle.told import Told
 from mcpflow.portable.values import embedded, leaves, name_of, parts
@@ -24,8 +25,10 @@ def request_clauses(original: Original, seen: Observation) -> Iterator[Clause]:
         edits = [one["request"].split()[-1] for one in writes if not one["request"].startswith("POST")]
         if len(writes) > 1 and len(set(edits)) == len(edits):
             yield Clause(f"{route}:", Matcher.ANY_ORDER, "format", "none of these writes undoes another")
+    if len(seen.writes) > 1 and original.spec.mentions(Topic.SEQUENCE):
+        yield Clause("writes", Matcher.IN_SEQUENCE, "docstring", "it says what comes first")
     known = [original.prompt_text, *original.variables, *(str(leaf) for _, leaf in leaves(seen.arguments))]
-    for number, sent in enumerate((one for one in seen.requests if one.kind == "prompt"), 1):
+    for number, sent in enumerate((one for one in seen.requests if one.is_answered_prompt), 1):
         facts = tuple(dict.fromkeys(_facts(original, sent.content["text"], seen.arguments)))
         yield Clause(
             f"prompt {number}", Matcher.PROMPTED, "hidden literal", "its words are the tool's own", options=facts

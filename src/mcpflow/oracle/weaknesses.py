@@ -1,5 +1,6 @@
 """What a tool's verdicts do not look at."""
 
+import fnmatch
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
@@ -62,7 +63,10 @@ def contract_lines(tool: str, scenarios: Sequence[Scenario]) -> tuple[str, ...]:
     for scenario in scenarios:
         contract, fresh = scenario.contract, scenario.contract.fresh
         own = {index for index, step in enumerate(scenario.steps) if step.tool == tool}
+        files = [f"{path}:" for index in own for path in scenario.expected[index].files]
         for clause in (clause for clause in contract.clauses if own & (clause.calls or own)):
+            if clause.basis == "format" and clause.path.startswith("*.") and not fnmatch.filter(files, clause.path):
+                continue
             options = (
                 f" [{', '.join(clause.options)}]" if clause.options and clause.matcher is not Matcher.PROMPTED else ""
             )

@@ -36,7 +36,6 @@ class RecordedRequest:
     """`read`, `write` or `prompt`."""
     method: str
     url: str
-    """Without its query."""
     status: int
 
 
@@ -86,7 +85,7 @@ def record(
             tool="" if one.call is None else recording.calls[one.call].tool,
             kind="prompt" if llm.is_prompt(one.request) else "read" if routes.is_read(one.request) else "write",
             method=one.request.method,
-            url=one.request.address,
+            url=one.request.url,
             status=one.response.status,
         )
         for one in recording.exchanges
@@ -131,7 +130,7 @@ def _run_once(
     executor: Executor, project: Project, config: Config, hosts: Sequence[Host], variables: dict[str, str]
 ) -> Recording:
     with closing(Forwarder(hosts, config.e2e_config.execution_timeout)) as forwarder:
-        runtime = executor.runtime(project, Outside(service=lambda _: forwarder, hosts=hosts, variables=variables))
+        runtime = executor.runtime(project, Outside(service=lambda *_: forwarder, hosts=hosts, variables=variables))
         runtime.redactor |= redactor_for(variables, {})
         clock = time.time()
         with Workspace(runtime) as workspace:

@@ -86,7 +86,8 @@ def varied(value: Any, salt: int | None, echoes: dict[Trail, tuple[Any, Any]] | 
         if isinstance(part, dict):
             return {name: change(item, name) for name, item in part.items()}
         if isinstance(part, list):
-            return [change(item, key) for item in part]
+            # Whole numbers in a list are likelier to be ids than figures.
+            return [item if type(item) is int else change(item, key) for item in part]
         for trail, (before, after) in (echoes or {}).items():
             if spelled(part) == spelled(before) and (_is_telling(part) or _names_agree(key, trail)):
                 return _like(part, after)

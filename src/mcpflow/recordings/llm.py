@@ -52,11 +52,17 @@ def overlap(one: Request, other: Request) -> float:
     return len(ours & theirs) / (len(ours | theirs) or 1)
 
 
-def answer_like(like: Exchange, request: Request, salt: int | None) -> tuple[Response, str]:
-    """A recorded reply, in the API and the form that this request asks for, and its text. A salt varies the text."""
+def answer_like(like: Exchange, request: Request, salt: int | None, shift: int = 0) -> tuple[Response, str]:
+    """A recorded reply, in the API and the form that this request asks for, and its text.
+
+    A salt varies its words, and a shift is added to its figures.
+    """
     whole, places = like.response.value, _text_places(like.response.value)
     for trail in places if salt is not None else ():
         whole = replaced(whole, trail, _varied_text(part_at(whole, trail), salt or 0))
+    for trail in places if shift else ():
+        moved = re.sub(r"(?<![\w.])-?\d{1,9}(?!\w)", lambda found: str(int(found[0]) + shift), part_at(whole, trail))
+        whole = replaced(whole, trail, moved)
     text = "".join(part_at(whole, trail) for trail in places)
     if api_of(request) != api_of(like.request):
         whole = _reply(api_of(request), text, request.content["json"].get("model"))

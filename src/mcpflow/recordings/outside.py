@@ -12,11 +12,12 @@ from mcpflow.recordings.listener import Service
 from mcpflow.recordings.messages import Recording
 from mcpflow.recordings.replaying import Replay
 from mcpflow.recordings.routes import Routes
+from mcpflow.wire.requests import Trouble
 
 
 @frozen(kw_only=True, eq=False)
 class Outside:
-    service: Callable[[str], Service]
+    service: Callable[[str, Trouble], Service]
     """For a job in this role."""
     hosts: Sequence[tuple[str, int]]
     variables: dict[str, str]
@@ -33,7 +34,7 @@ def replaying(project: Project, recording: Recording) -> Outside:
     routes = Routes(recording, declared_reads(project))
     return Outside(
         # A runner may count on what the model said, whatever words a candidate's results have passed on.
-        service=lambda role: Replay(routes, varies_answers=role != "workflow"),
+        service=lambda role, trouble: Replay(routes, varies_answers=role != "workflow", trouble=trouble),
         hosts=list({one.request.origin[1:] for one in recording.exchanges}),
         variables=recording.variables,
         recording=recording,

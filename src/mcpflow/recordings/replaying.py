@@ -1,7 +1,7 @@
 """Answer one job's requests from a recording.
 
 An answer depends on the tool call, on the writes that this call has made so far, and on the request. It never depends
-on what earlier calls have read, so reads are free. The service's state is not simulated.
+on what earlier calls have read, so reads are free. No state is kept from one call to the next.
 """
 
 import threading
@@ -10,14 +10,17 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
+from attrs import evolve
+
 from mcpflow.portable.values import fingerprint, leaves
 from mcpflow.recordings import llm
+from mcpflow.recordings.consistency import Writes, filtered
 from mcpflow.recordings.improvising import improvised, is_same, number_for
 from mcpflow.recordings.messages import MAX_REQUESTS, Exchange, Request, Response, is_credential
 from mcpflow.recordings.routes import Routes, is_paging, values_of
 from mcpflow.recordings.secrets import STAND_IN
 from mcpflow.redaction import MASK
-from mcpflow.wire.requests import Sent
+from mcpflow.wire.requests import UNAVAILABLE, Sent, Trouble
 
 _MAX_CALL_BYTES = 64 * 2**20
 
@@ -25,8 +28,10 @@ _MAX_CALL_BYTES = 64 * 2**20
 class Replay:
     patience: float | None = None
 
-    def __init__(self, routes: Routes, *, varies_answers: bool) -> None:
+    def __init__(self, routes: Routes, *, varies_answers: bool, trouble: Trouble = "") -> None:
         """With `varies_answers`, a language model says something else in a call that was not recorded."""
+        self._trouble = trouble
+        self._written = Writes(routes, self._unchanged)
         self.log: list[tuple[int, Sent]] = []
         self._routes = routes
         self._recording = routes.recording
@@ -59,6 +64,7 @@ class Replay:
                 self._salt = number_for(key) if self._varies_answers else None
             self._calls[key] += 1
             self._asked.clear()
+            self._written = Writes(self._routes, self._unchanged)
             self._writes = self._prompts = self._bytes = 0
 
     def answer(self, request: Request) -> Response:
@@ -67,6 +73,11 @@ class Replay:
             if self._bytes > _MAX_CALL_BYTES:
                 raise ConnectionAbortedError
             response, sent = self._to_a_model(request) if llm.is_prompt(request) else self._to_a_service(request)
+            if self._calls and (self._trouble == "down" or (self._trouble == "read-only" and sent.kind == "write")):
+                # The header keeps the models' SDKs from waiting to try again.
+                headers = {"content-type": "application/json", "x-should-retry": "false"}
+                response = Response.of(UNAVAILABLE, {"error": "service unavailable"}, headers)
+                sent = evolve(sent, status=response.status, answer=response.value)
             self.log.append((self._calls.total(), sent))
             return response
 
@@ -86,7 +97,7 @@ class Replay:
         if alike := routes.alike(request):
             like = self._in_turn(self._nearest(request, alike), alike, request)
             lacks = _missing_credentials(like.request, request)
-            response = _unauthorised() if lacks else improvised(routes, request, like, alike)
+            response = _unauthorised() if lacks else self._consistent(request, like, alike)
             asked = values_of(request)
             lacks += (
                 str(trail[-1])
@@ -108,6 +119,24 @@ class Replay:
         )
         self._writes += sent.takes_effect
         return response, sent
+
+    def _consistent(self, request: Request, like: Exchange, alike: Sequence[Exchange]) -> Response:
+        routes, is_recorded = self._routes, like.request.key == request.key
+        if self._is_write(request):
+            return self._written.made(request, like, alike, improvised(routes, request, like, alike))
+        response = (None if is_recorded else filtered(routes, request, alike)) or improvised(
+            routes, request, like, alike
+        )
+        first = next(one for one in self._recording.exchanges if one.call == like.call)
+        is_true = is_recorded and self._salt is None and like.call == self._call
+        if is_true and self._writes_before[like] > self._writes_before[first]:
+            return response
+        return self._written.after_them(request, response)
+
+    def _unchanged(self, read: Request) -> Any:
+        alike = self._routes.alike(read)
+        response = improvised(self._routes, read, self._nearest(read, alike), alike) if alike else None
+        return response.value if response and response.status < 400 else None
 
     def _nearest(self, request: Request, alike: Sequence[Exchange]) -> Exchange:
         asked, telling, routes = values_of(request), self._routes.telling(alike), self._routes
@@ -177,7 +206,8 @@ class Replay:
                 if self._prompts < len(pool) or not self._varies_answers
                 else self._prompts + (self._salt or 0)
             )
-            response, said = llm.answer_like(like, request, salt)
+            shift = 100 * (-1) ** self._calls.total() if self._trouble == "out of range" else 0
+            response, said = llm.answer_like(like, request, salt, shift)
             if _missing_credentials(like.request, request):
                 response = _unauthorised()
         self._prompts += 1

@@ -37,6 +37,8 @@ def explained(finding: Finding, tool: str, prefix: str = "", **details: Any) -> 
     # Only what the candidate itself did: even the name of a missing key is one of the original's outputs.
     did = f"failed: {actual.failure}" if actual.failure else f"gave {show_value(actual.value, 400)}"
     wrong = "the files that it leaves are" if difference.file else "that is"
+    if difference.kind in ("request", "prompt") or difference.file.startswith("/"):
+        wrong = "the requests that it sends are"
     evidence = {
         "input": actual.arguments,
         "expected": storable(difference.expected),

@@ -4,6 +4,11 @@ from typing import Any, Literal
 
 from attrs import Factory, frozen
 
+UNAVAILABLE = 503
+
+Trouble = Literal["", "down", "read-only", "out of range"]
+"""How recorded services misbehave: all requests fail, the writes do, or a language model's figures are far off."""
+
 
 @frozen(kw_only=True)
 class Sent:
@@ -26,4 +31,8 @@ class Sent:
     @property
     def takes_effect(self) -> bool:
         """A write that the service turns away changes nothing. What an unrecorded one would do is not known."""
-        return self.kind == "write" and not (self.known and self.status in (401, 403, 404))
+        return self.kind == "write" and not (self.known and self.status in (401, 403, 404, UNAVAILABLE))
+
+    @property
+    def is_answered_prompt(self) -> bool:
+        return self.kind == "prompt" and self.status != UNAVAILABLE

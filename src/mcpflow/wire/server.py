@@ -8,6 +8,7 @@ from attrs import Factory, frozen
 
 from mcpflow.errors import MCPFlowError
 from mcpflow.wire.call import Call
+from mcpflow.wire.requests import Trouble
 from mcpflow.wire.steps import Step
 
 
@@ -31,6 +32,7 @@ class Conditions:
     """The Unix time at which the wall clock starts, to tick on from there. None is the real clock."""
     paced: bool = False
     """A server's nth tool call meets the time `clock + 2n`, unless it is past, and the seed `random_seed + n`."""
+    trouble: Trouble = ""
 
 
 @frozen(kw_only=True)
