@@ -4,18 +4,22 @@ import argparse
 import itertools
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import mcpflow
 from mcpflow import Evaluator
 from mcpflow.config import Config
 from mcpflow.datasets.project import load_project
@@ -160,6 +164,31 @@ class Benchmark:
             seconds = self.seconds(lambda: self.validate(evaluator, len(TOOLS)), self.rounds) / len(TOOLS)
         return [self.against_cold("cold run / new candidate, all stages", seconds, 10)]
 
+    def recording(self) -> list[Figure]:
+        """The example, and a copy in which `fetch_data` gets its table from a recorded service."""
+        root = shutil.copytree(DATASET, self.folder / "networked" / "example")
+        tool = root / "mcp_server" / "tools" / "fetch_data.py"
+        handler = partial(SimpleHTTPRequestHandler, directory=root)
+        with ThreadingHTTPServer(("127.0.0.1", 0), handler) as service:
+            threading.Thread(target=service.serve_forever, daemon=True).start()
+            host = f"127.0.0.1:{service.server_port}"
+            remote = f"__import__('httpx2').get('http://{host}/data/numbers.json').text"
+            tool.write_text(re.sub(r"DATA_FILE\.read_text\(.*?\)", remote, tool.read_text()))
+            mcpflow.record(root, allow_hosts=host)
+            service.shutdown()
+        local = TOOLS["fetch_data"]
+        times = [0.0, 0.0]
+        with Evaluator(DATASET, jobs=1) as plain, Evaluator(root, jobs=1) as recorded:
+            sides = [(plain, local), (recorded, local.replace("DATA_FILE.read_text()", remote))]
+            for turn, side in itertools.product(range(1 + 5 * self.rounds), (0, 1)):
+                evaluator, code = sides[side]
+                started = self.clock()
+                if not evaluator.validate("fetch_data", code.format(mark=f"serial = {next(self.numbers)}")).passed:
+                    sys.exit("A correct candidate did not pass.")
+                times[side] += (self.clock() - started) * bool(turn) / (5 * self.rounds)
+        detail = f"{times[1]:.3f} s and {times[0]:.3f} s"
+        return [Figure("a candidate with a recording / without", times[1] / times[0], 1.5, False, detail)]
+
     def command(self) -> list[Figure]:
         def once() -> None:
             lines = [{"dataset": "example", "tool": tool, "reply": code} for tool, code in self.candidates(len(TOOLS))]
@@ -223,7 +252,7 @@ class Benchmark:
         ]
 
 
-MEASURES = ("workflow", "candidate", "command", "preparation", "jobs", "imports", "scale")
+MEASURES = ("workflow", "candidate", "recording", "command", "preparation", "jobs", "imports", "scale")
 
 
 def main() -> int:

@@ -133,12 +133,13 @@ def _with_trouble(recorder: Recorder, main: Scenario) -> Iterator[Scenario]:
         ("read-only", "while writes get a 503", spec.mentions(Topic.SERVICE_ERRORS) and "write" in kinds),
         ("out of range", "with the model's figures far off", spec.mentions(Topic.CLAMPING) and "prompt" in kinds),
     ]
-    steps = [Step(tool=tool, arguments=seen.arguments, origin="generated", raised=True) for seen in (own * 2)[:2]]
+    steps = tuple(Step(tool=tool, arguments=seen.arguments, origin="generated") for seen in (own * 2)[:2])
     for trouble, note in (one[:2] for one in troubles if one[2]):
         setup = evolve(main.setup, conditions=evolve(main.setup.conditions, trouble=trouble))
-        troubled = recorder.once(evolve(main, steps=tuple(steps), setup=setup, note=note), guided=True)
-        if not any(seen.crashed for seen in troubled.expected):
-            yield troubled
+        troubled = evolve(main, steps=steps, setup=setup, note=note)
+        run = recorder.run(troubled)
+        if not any(seen.crashed or (seen.failure and not seen.refused) for seen in run):
+            yield evolve(troubled, expected=run)
 
 
 def _own_results(run: Sequence[Observation], scenario: Scenario, tool: str) -> list[str]:
