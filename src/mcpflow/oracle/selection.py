@@ -139,8 +139,19 @@ def _search(
         tuple(Step(**{**step, "gives": tuple(step.get("gives", ()))}) for step in steps) for steps in found["scenarios"]
     )
     return SelectedScenarios(
-        scenarios=scenarios, guided=True, unreached=tuple(_unreached(original, set(found["lines"])))
+        scenarios=_joined(scenarios), guided=True, unreached=tuple(_unreached(original, set(found["lines"])))
     )
+
+
+def _joined(scenarios: Sequence[tuple[Step, ...]]) -> tuple[tuple[Step, ...], ...]:
+    """A server that nothing has changed is as good as a fresh one, which costs as much as thirty calls."""
+    joined: list[tuple[Step, ...]] = []
+    for steps in scenarios:
+        if joined and not any(step.changes_state for step in joined[-1]) and not any(step.gives for step in steps):
+            joined[-1] += steps
+        else:
+            joined.append(steps)
+    return tuple(joined)
 
 
 def _unreached(original: Original, lines: set[int]) -> Iterator[str]:
