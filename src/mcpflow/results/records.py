@@ -46,6 +46,8 @@ class Usage:
     """How many of the requests the reply cache answered. Their tokens and cost are those of the first purchase."""
     input_tokens: int = 0
     output_tokens: int = 0
+    reasoning_tokens: int = 0
+    """The part of `output_tokens` that went into reasoning, where the service says."""
     seconds: float = 0.0
     cost: float | None = 0.0
     """US dollars, or None where the price is unknown."""
@@ -56,9 +58,19 @@ class Usage:
             cached_replies=self.cached_replies + other.cached_replies,
             input_tokens=self.input_tokens + other.input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
+            reasoning_tokens=self.reasoning_tokens + other.reasoning_tokens,
             seconds=self.seconds + other.seconds,
             cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
         )
+
+
+@frozen(kw_only=True, order=True)
+class Responder:
+    """What answered a request, in the service's own words. An alias such as `gpt-4o` moves from model to model."""
+
+    model: str = ""
+    fingerprint: str = ""
+    """Of the service's set-up, where it gives one."""
 
 
 @frozen(kw_only=True)
@@ -87,6 +99,9 @@ class ToolResult:
     """The source of the function that was hidden."""
     prompt: str = field(default="", repr=False)
     truncated: bool = False
+    reasoning: str = field(default="", repr=False)
+    """The thinking that the service sent beside the reply. No code is taken from it."""
+    answered_by: Responder = Responder()
     earlier_attempts: tuple[Attempt, ...] = ()
     usage: Usage = Usage()
     extra: dict[str, Any] = Factory(dict)
@@ -185,8 +200,18 @@ class Provenance:
     versions: dict[str, str] = Factory(dict)
     """Python, the platform, mcpflow, the provider SDKs and the plugins."""
     prompt_hash: str = ""
+    templates: dict[str, str] = field(factory=dict, repr=False)
+    """The text of the prompt's templates, by file name. The first is the main one."""
+    settings: dict[str, Any] = Factory(dict)
+    """Every setting of this run's model that shapes a reply, by its key in `llm_config`. No unset one, and no secret."""
     settings_sent: dict[str, Any] = Factory(dict)
     """The model settings as they really went out."""
+    answered_by: tuple[Responder, ...] = ()
+    """Each one that gave a reply of this run."""
+    suite_version: str = ""
+    """Of the bundled suite, if a workflow of it was judged."""
+    replay_of: str = ""
+    """The `run_id` of the run whose replies were judged again."""
     seed: int = 0
     rules_version: int = 1
     """Of the rules by which verdicts are reached. Scores under two versions cannot be compared."""
@@ -199,6 +224,7 @@ class Run:
     """One model with one prompt."""
 
     model: str
+    """The `name` of its entry in `models`, or else `PROVIDER/NAME`."""
     prompt: str = "default"
     samples: int = 1
     stages: tuple[str, ...] = ()
