@@ -5,7 +5,7 @@ from support.case_servers import config
 
 from mcpflow.cases.sources import Sources
 from mcpflow.errors import ConfigError
-from mcpflow.servers.targets import read_target
+from mcpflow.servers.targets import FIXTURE, read_target
 
 
 def written(folder, data):
@@ -52,3 +52,14 @@ def test_a_script_is_found_beside_the_file_and_its_source_is_followed(tmp_path):
     target = read_target(written(tmp_path, config(s={"command": "python", "args": ["serve_it.py"]})))
     assert target.servers[0].cwd == tmp_path
     assert Sources(target.servers[0]).of("plus") == (tmp_path / "tools" / "sums.py").read_text()
+
+
+def test_the_fixture_variable_is_left_for_later(monkeypatch):
+    monkeypatch.setenv("fixture", "elsewhere")
+    entry = {"command": "x", "args": [f"{FIXTURE}/a.db"], "env": {"HOME": FIXTURE}, "cwd": f"{FIXTURE}/sub"}
+    (server,) = read_target(entry).servers
+    assert (server.arguments[1], server.env, str(server.cwd)) == (
+        "${fixture}/a.db",
+        {"HOME": FIXTURE},
+        "${fixture}/sub",
+    )

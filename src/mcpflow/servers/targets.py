@@ -22,6 +22,9 @@ from mcpflow.variables import expand
 
 ServerSource = str | os.PathLike[str] | Mapping[str, Any]
 
+FIXTURE = "${fixture}"
+"""Stays as it is in a server's entry, until the copy of the fixture has a path."""
+
 
 @frozen(kw_only=True)
 class Command:
@@ -222,6 +225,8 @@ class _Entry:
         cwd = None
         if self._entry.get("cwd"):
             cwd = Path(self._text(self._entry["cwd"], "cwd")).expanduser()
+            if FIXTURE in str(cwd):
+                return Command(name=name, arguments=arguments, env=self._pairs("env"), cwd=cwd)
             cwd = the_one_of([cwd, folder / cwd], f"{self._where}: cwd") or cwd
             if not os.path.isdir(cwd):
                 raise ConfigError(f"{self._where}: cwd is not a folder. Create it, or remove the setting.")
@@ -250,7 +255,8 @@ class _Entry:
         if not isinstance(value, str) or "\0" in value:
             raise ConfigError(f"{self._where}: {key} must be text.")
 
-        return expand(value, f"{self._where}: {key}", self._keep_secret)
+        return expand(value, f"{self._where}: {key}", self._keep_secret, {FIXTURE: FIXTURE})
 
     def _keep_secret(self, name: str, value: str) -> None:
-        self.secrets += secrets_of(name, value)
+        if FIXTURE not in value:
+            self.secrets += secrets_of(name, value)
