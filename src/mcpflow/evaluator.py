@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -30,9 +30,10 @@ class Evaluator:
 
     Args:
         dataset: A project, a folder of them, or the name of a bundled dataset. By default, the example.
-        model: `PROVIDER/NAME`, or several. With no model and no `replies`, the example's recorded replies are judged.
+        model: `PROVIDER/NAME`, a mapping as under `models` in `config.yaml`, or several.
+            With no model and no `replies`, the example's recorded replies are judged.
         base_url: The address of the model's API.
-        replies: A JSON Lines file of replies to judge, in place of asking a model.
+        replies: A results folder or a JSON Lines file of replies to judge, in place of asking a model.
         output: A folder to write the results to. Without one, nothing is written.
         prompt: A prompt variant or template file, or several.
         tools: The tools to regenerate, by name or by a pattern such as `git_*`. By default, all.
@@ -46,7 +47,7 @@ class Evaluator:
         self,
         dataset: AnyPath | None = None,
         *,
-        model: str | Sequence[str] | None = None,
+        model: str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | None = None,
         base_url: str | None = None,
         replies: AnyPath | None = None,
         output: AnyPath | None = None,
@@ -70,10 +71,16 @@ class Evaluator:
             "prompts": [os.fspath(one) for one in prompts] if prompts else None,
         }
         settings |= {key: value for key, value in named.items() if value is not None}
-        with on_failure(lambda: retire(settings.get("output_path"), keep=replies)):
+        self._config_file = config
+        with on_failure(lambda: retire(settings.get("output_path"), replies, config)):
             if model and replies:
                 raise ConfigError("Give a model to ask or a file of replies to judge, not both.")
             self._config: Config = override(load_config(config), model=model, base_url=base_url, **settings)
+            if self._config.replies:
+                from mcpflow.pipeline.replaying import defaults_of_a_replay
+
+                defaults = defaults_of_a_replay(self._config)
+                self._config = override(load_config(config, defaults), base_url=base_url, **settings)
             self._plugins = Plugins(plugins)
             self._plan = plan_stages(self._config, self._plugins)
         self._resources = SharedResources(self._config, self._plan)
@@ -110,7 +117,8 @@ class Evaluator:
         self.last_report = None
         async with AsyncExitStack() as stack:
             # Once there is a report, the folder holds this run.
-            stack.enter_context(on_failure(lambda: None if self.last_report else retire(folder, self._config.replies)))
+            inputs = self._config.replies, self._config_file
+            stack.enter_context(on_failure(lambda: None if self.last_report else retire(folder, *inputs)))
             datasets = stack.enter_context(self._resources).datasets
             solvers = await make_solvers(self._config, self._plan, datasets, stack)
             if folder is not None:
@@ -125,7 +133,8 @@ class Evaluator:
                 if experiment.has_results:
                     self._finish(experiment.report(), folder)
                 raise
-        return self._finish(experiment.report(), folder)
+            # Before the clients close: an interruption while they do must not lose a finished run.
+            return self._finish(experiment.report(), folder)
 
     def validate(self, tool: str, reply: str, *, workflow: str | None = None) -> ToolResult:
         """Take a model's raw reply, or bare code, through every per-tool stage. Safe from several threads.

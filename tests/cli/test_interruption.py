@@ -100,6 +100,8 @@ def test_ctrl_c_ends_a_hanging_tool_and_keeps_what_is_finished(tmp_path):
         try:
             wait_for(tool_hangs, process)
             process.send_signal(signal.SIGINT)
+            time.sleep(0.01)
+            process.terminate()  # as `timeout` signals twice
             out, err = process.communicate(timeout=60)
         finally:
             process.kill()

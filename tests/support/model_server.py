@@ -21,6 +21,7 @@ from attrs import Factory, frozen
 from mcpflow.config import LLMConfig
 
 KEY = "sk-test-5f0c2a9e71d84b36"
+SIGNATURE = "signed-thinking"
 
 
 @frozen
@@ -33,7 +34,11 @@ class Received:
 
     @property
     def api(self):
-        return "anthropic" if self.path.endswith("/messages") else "openai"
+        return {"messages": "anthropic", "responses": "responses"}.get(self.path.rpartition("/")[2], "openai")
+
+    @property
+    def messages(self):
+        return self.body["input" if self.api == "responses" else "messages"]
 
     @property
     def model(self):
@@ -48,7 +53,8 @@ class Received:
     def texts(self):
         """The text of each message, the system prompt first, whatever the API."""
         system = [self.body["system"]] if "system" in self.body else []
-        return [_text_of(content) for content in system + [message["content"] for message in self.body["messages"]]]
+        contents = [one.get("content") or one.get("output") for one in self.messages]
+        return [_text_of(content) for content in system + contents]
 
     @property
     def text(self):
@@ -86,9 +92,16 @@ class Says:
     input_tokens: int | None = None
     """By default 100, or as a real server counts where the request is long."""
     output_tokens: int = 20
+    reasoning: str = ""
+    """Sent apart, with a signature, and counted as 7 of the output tokens."""
+    model: str | None = None
+    """What the service calls it. By default, as it was asked for."""
 
     def render(self, request):
-        return Raw(self._anthropic(request) if request.api == "anthropic" else self._openai(request))
+        body = {"anthropic": self._anthropic, "responses": self._responses, "openai": self._openai}[request.api](
+            request
+        )
+        return Raw(body | {"model": self.model or request.model})
 
     def _counted(self, request):
         return (
@@ -98,7 +111,7 @@ class Says:
         )
 
     def _ids(self, request):
-        return [f"call_{len(request.body['messages'])}_{index}" for index in range(len(self.calls))]
+        return [f"call_{len(request.messages)}_{index}" for index in range(len(self.calls))]
 
     def _openai(self, request):
         message = {"role": "assistant", "content": self.text or None}
@@ -107,17 +120,40 @@ class Says:
                 {"id": id, "type": "function", "function": {"name": name, "arguments": _as_text(arguments)}}
                 for id, (name, arguments) in zip(self._ids(request), self.calls, strict=True)
             ]
+        if self.reasoning:
+            message |= {"reasoning_content": self.reasoning, "signature": SIGNATURE}
         finish = "length" if self.truncated else "tool_calls" if self.calls else "stop"
         return {
             "id": "chatcmpl-1",
             "object": "chat.completion",
-            "model": request.model,
+            "system_fingerprint": "fp_1",
             "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-            "usage": {"prompt_tokens": self._counted(request), "completion_tokens": self.output_tokens},
+            "usage": {"prompt_tokens": self._counted(request), "completion_tokens": self.output_tokens}
+            | {"completion_tokens_details": {"reasoning_tokens": 7 * bool(self.reasoning)}},
+        }
+
+    def _responses(self, request):
+        summary = [{"type": "summary_text", "text": self.reasoning}]
+        items = [{"type": "reasoning", "summary": summary, "encrypted_content": SIGNATURE}] * bool(self.reasoning)
+        content = [{"type": "output_text", "text": self.text}]
+        items += [{"type": "message", "role": "assistant", "content": content}] * bool(self.text)
+        items += [
+            {"type": "function_call", "call_id": id, "name": name, "arguments": _as_text(arguments)}
+            for id, (name, arguments) in zip(self._ids(request), self.calls, strict=True)
+        ]
+        return {
+            "object": "response",
+            "error": None,
+            "status": "incomplete" if self.truncated else "completed",
+            "incomplete_details": {"reason": "max_output_tokens"} if self.truncated else None,
+            "output": items,
+            "usage": {"input_tokens": self._counted(request), "output_tokens": self.output_tokens}
+            | {"output_tokens_details": {"reasoning_tokens": 7 * bool(self.reasoning)}},
         }
 
     def _anthropic(self, request):
-        blocks = [{"type": "text", "text": self.text}] if self.text else []
+        blocks = [{"type": "thinking", "thinking": self.reasoning, "signature": SIGNATURE}] * bool(self.reasoning)
+        blocks += [{"type": "text", "text": self.text}] if self.text else []
         blocks += [
             {"type": "tool_use", "id": id, "name": name, "input": arguments}
             for id, (name, arguments) in zip(self._ids(request), self.calls, strict=True)
@@ -126,10 +162,10 @@ class Says:
             "id": "msg_1",
             "type": "message",
             "role": "assistant",
-            "model": request.model,
             "content": blocks,
             "stop_reason": "max_tokens" if self.truncated else "tool_use" if self.calls else "end_turn",
-            "usage": {"input_tokens": self._counted(request), "output_tokens": self.output_tokens},
+            "usage": {"input_tokens": self._counted(request), "output_tokens": self.output_tokens}
+            | {"output_tokens_details": {"thinking_tokens": 7 * bool(self.reasoning)}},
         }
 
 

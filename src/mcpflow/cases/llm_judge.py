@@ -4,12 +4,13 @@ import re
 from typing import Any
 
 from mcpflow.cases.prompts import Prompts
-from mcpflow.cases.replies import TRIES, Model, UnusableReplyError, json_values, without_thinking
+from mcpflow.cases.replies import TRIES, Model, UnusableReplyError, json_values
 from mcpflow.cases.values import clip
 from mcpflow.errors import ProviderError
 from mcpflow.providers.protocol import Message, Reply
 from mcpflow.redaction import Redactor
 from mcpflow.results.records import StageResult, Status
+from mcpflow.source.answer import without_thinking
 from mcpflow.wire.call import as_json, as_text
 
 MAX_EVIDENCE_CHARS = 20_000

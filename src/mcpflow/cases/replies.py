@@ -10,6 +10,7 @@ from mcpflow.generation.client import ModelClient
 from mcpflow.providers.protocol import Message, Reply, ToolSpec
 from mcpflow.redaction import Redactor
 from mcpflow.results.records import Usage
+from mcpflow.source.answer import without_thinking
 from mcpflow.textfiles import shallow
 
 T = TypeVar("T")
@@ -20,11 +21,6 @@ MAX_REPLY_CHARS = 200_000
 
 class UnusableReplyError(ValueError):
     """What is wrong with a reply, worded for the model."""
-
-
-def without_thinking(text: str) -> str:
-    """Some models leave out the opening tag, and a reply that was cut off lacks the closing one."""
-    return text.rpartition("</think>")[2].partition("<think>")[0].strip()
 
 
 def json_values(reply: Reply) -> list[Any]:

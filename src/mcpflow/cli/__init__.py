@@ -1,15 +1,14 @@
 """The command line. Each command parses its flags, calls the library, prints, and returns the exit status."""
 
 import io
-import signal
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError
 
+from mcpflow.cli.process import output_that_may_close, signals_as_one_interrupt
 from mcpflow.errors import MCPFlowError
 
 BAD_INPUT = 2
@@ -24,6 +23,8 @@ _COMMANDS = {
     "report": ("report:report", "Write saved results as HTML, Markdown or JUnit XML."),
     "compare": ("compare:compare", "Compare saved runs, tool by tool."),
     "cases": ("cases:app", "Generate, run and report test cases for any MCP server."),
+    "snapshot": ("versions:snapshot", "Record what any MCP server lists and does."),
+    "diff": ("versions:diff", "Show what has changed between two versions of any MCP server."),
     "dataset": ("dataset:app", "Make a dataset from your own server."),
     "plugins": ("plugins:plugins", "List the loaded plugins, and what each adds."),
 }
@@ -46,9 +47,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a terminal that cannot show a tick must not end the run
-    words = sys.argv[1:] if arguments is None else list(arguments)
+    with output_that_may_close(), signals_as_one_interrupt():
+        return _run(sys.argv[1:] if arguments is None else list(arguments))
+
+
+def _run(words: list[str]) -> int:
     try:
-        with _termination_as_interrupt(), _without_stale_results(words):
+        with _without_stale_results(words):
             return int(build_app()(words, exit_on_error=False) or 0)
     except CycloptsError as problem:  # cyclopts has printed it
         _complain("", problem)
@@ -79,16 +84,3 @@ def _without_stale_results(words: Sequence[str]) -> Iterator[None]:
 
         with on_failure(lambda: retire_stale(words)):
             raise
-
-
-@contextmanager
-def _termination_as_interrupt() -> Iterator[None]:
-    """A cancelled CI or cluster job then ends as Ctrl-C does: processes ended, and finished results saved."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

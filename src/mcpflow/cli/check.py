@@ -81,6 +81,8 @@ async def _try(llm: LLMConfig, config: Config, plugins: Plugins) -> list[str]:
         f"Reply: {textwrap.shorten(reply.text[:1000], 80, placeholder='...')!r}, in {usage.seconds:.1f} s",
         f"Tokens: {usage.input_tokens} in, {usage.output_tokens} out. Cost: {cost}",
     ]
+    if reply.model:
+        lines.append(f"Answered by: {reply.model}{f' ({reply.fingerprint})' if reply.fingerprint else ''}")
     if reply.settings_sent:
         lines.append("Settings sent: " + ", ".join(f"{name}={value}" for name, value in reply.settings_sent.items()))
     if reply.truncated:

@@ -50,11 +50,11 @@ def run(
     config
         A config.yaml. Flags override it.
     model
-        PROVIDER/NAME, such as openai/gpt-4o. Repeatable.
+        PROVIDER/NAME, such as openai/gpt-4o, or the name of an entry of models. Repeatable.
     base_url
         The address of the model's API.
     replies
-        Judge this JSON Lines file of replies, and ask no model.
+        Judge this results folder again, or this JSON Lines file of replies, and ask no model.
     output
         The folder for the results. By default, results.
     tool

@@ -26,6 +26,7 @@ def retire_stale(arguments: Sequence[str]) -> Path | None:
             return retire(
                 flags.output or _configured("output_path", flags.config) or "results",
                 flags.replies or _configured("replies", flags.config),
+                flags.config,
             )
         case ["cases", "run", *_]:
             from mcpflow.cases.report import retire as retire_cases

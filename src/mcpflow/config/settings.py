@@ -1,10 +1,11 @@
 """The settings of a run. The fields are the keys of `config.yaml`; `docs/configuration.md` explains each."""
 
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Any, Literal
 
-from attrs import evolve, field, frozen
+from attrs import Factory, evolve, field, frozen
 
 from mcpflow.errors import ConfigError
 
@@ -24,8 +25,11 @@ class LLMConfig:
     api_key: str | None = field(default=None, repr=False)
     base_url: str | None = None
     api_version: str | None = None
+    api: Literal["chat", "responses"] = "chat"
     temperature: float | None = _number(None, most=2)
     max_tokens: int = _number(DEFAULT_MAX_TOKENS, least=1)
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    extra_body: dict[str, Any] | None = field(default=None, hash=False, repr=False)
     timeout: float = _number(120.0, above=True)
     retry_attempts: int = _number(3)
     retry_delay: float = _number(1.0)
@@ -39,6 +43,19 @@ class LLMConfig:
     _address_for_all: bool = field(default=False, repr=False, eq=False)
     """`base_url` was given as a flag, beside the models that it is meant for."""
     _names_max_tokens: bool = field(default=False, repr=False, eq=False)
+    _name: str | None = None
+    _own_address: bool = field(default=False, repr=False)
+    _key_variable: str | None = field(default=None, repr=False, eq=False)
+
+    @property
+    def inherits_keys(self) -> bool:
+        """False for an entry of `models` with its own address: the environment's keys are for other services."""
+        return not self._own_address
+
+    @property
+    def key_variable(self) -> str | None:
+        """The variable that a file named as `api_key`."""
+        return self._key_variable
 
     @property
     def limits_tokens(self) -> bool:
@@ -46,8 +63,13 @@ class LLMConfig:
         return self._names_max_tokens or self.max_tokens != DEFAULT_MAX_TOKENS
 
     @property
-    def label(self) -> str:
+    def model(self) -> str:
         return f"{self.provider}/{self.model_name}"
+
+    @property
+    def label(self) -> str:
+        """What messages and results call it."""
+        return self._name or self.model
 
     def for_model(self, model: str) -> "LLMConfig":
         """These settings for the model `PROVIDER/NAME`."""
@@ -61,6 +83,26 @@ class LLMConfig:
             # The configured key and address belong to the configured provider: no other may receive them.
             chosen = evolve(chosen, api_key=None, base_url=self.base_url if self._address_for_all else None)
         return chosen
+
+
+@frozen(kw_only=True)
+class ModelEntry:
+    """An entry of `models` with settings of its own."""
+
+    name: str | None = None
+    provider: str | None = None
+    model_name: str | None = None
+    changes: dict[str, Any] = field(default=Factory(dict), hash=False, repr=False)
+    """Arguments of LLMConfig, already checked."""
+
+    def over(self, llm: LLMConfig) -> LLMConfig:
+        """The entry's settings, with `llm` for all that it leaves out."""
+        if not (model_name := self.model_name or llm.model_name):
+            raise ConfigError("An entry of models names no model. Give it `model: PROVIDER/NAME`.")
+        llm = llm.for_model(f"{self.provider or llm.provider}/{model_name}")
+        if "base_url" in self.changes:
+            llm = evolve(llm, api_key=None, own_address=self.changes["base_url"] is not None)
+        return evolve(llm, name=self.name, **self.changes)
 
 
 @frozen(kw_only=True)
@@ -103,7 +145,7 @@ class Config:
     debug_mode: bool = False
     save_intermediate_results: bool = False
 
-    models: tuple[str, ...] = ()
+    models: tuple[str | ModelEntry, ...] = ()
     replies: Path | None = None
     prompts: tuple[str, ...] = ()
     templates_path: Path | None = None
@@ -127,9 +169,22 @@ class Config:
         llm = self.llm_config
         if not self.models:
             return (llm,) if llm.model_name else ()
+        first = self.models[0]
         if not llm._names_provider and llm.model_name is None:  # noqa: SLF001 (the underscore keeps it from being a key)
-            llm = evolve(llm, provider=llm.for_model(self.models[0]).provider)
-        return tuple(llm.for_model(model) for model in dict.fromkeys(self.models))
+            provider = llm.for_model(first).provider if isinstance(first, str) else first.provider
+            llm = evolve(llm, provider=provider or llm.provider)
+        # A bare name that is given twice is one run.
+        entries = [
+            one for at, one in enumerate(self.models) if not isinstance(one, str) or self.models.index(one) == at
+        ]
+        chosen = tuple(llm.for_model(one) if isinstance(one, str) else one.over(llm) for one in entries)
+        label, count = Counter(one.label for one in chosen).most_common(1)[0]
+        if count > 1:
+            raise ConfigError(
+                f"{count} entries of models are called {label!r}, and results go by that name. "
+                "Give each a `name` of its own."
+            )
+        return chosen
 
     def job_count(self) -> int:
         """How many candidates are validated at once."""

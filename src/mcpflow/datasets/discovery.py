@@ -24,7 +24,7 @@ def discover(path: Path) -> tuple[DatasetFolder, ...]:
 
     A half-made project is listed too, so that loading it can say what it lacks.
     """
-    root = _folder(path)
+    root = dataset_folder(path)
     if _is_project(root):
         return (DatasetFolder(root.name, (root,)),)
     found = []
@@ -41,7 +41,8 @@ def discover(path: Path) -> tuple[DatasetFolder, ...]:
     return tuple(found)
 
 
-def _folder(path: Path) -> Path:
+def dataset_folder(path: Path) -> Path:
+    """The absolute folder that a path, or the name of a bundled dataset, means."""
     given = Path(os.path.abspath(os.path.expanduser(path)))
     if os.path.isdir(given):
         return given

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import logging
+import re
 import secrets
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,6 +22,9 @@ from mcpflow.textfiles import write_atomically
 logger = logging.getLogger("mcpflow")
 
 FORMAT_VERSION = 1
+
+# Narrower than what is masked: a field that is wrongly left out of the key would bring back a stale reply.
+_CREDENTIAL = re.compile(r"(api|access|auth|bearer).?(key|token)$|^authorization$|secret$|password$", re.IGNORECASE)
 
 
 @frozen
@@ -64,7 +68,20 @@ def reply_key(
         "scope": scope,
         "seed": seed,
     }
+    # Later settings join only where they are set, so that earlier replies are still found.
+    later = {
+        "api": None if settings.api == "chat" else settings.api,
+        "reasoning_effort": settings.reasoning_effort,
+        "extra_body": _without_keys(settings.extra_body),
+    }
+    identity |= {name: value for name, value in later.items() if value}
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+
+
+def _without_keys(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {name: _without_keys(item) for name, item in value.items() if not _CREDENTIAL.search(name)}
 
 
 class ReplyCache:

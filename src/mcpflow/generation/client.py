@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from attrs import evolve, frozen
 
 from mcpflow.config import LLMConfig
+from mcpflow.config.extra_body import secrets_in
 from mcpflow.errors import ConfigError, ProviderError, StorageError
 from mcpflow.generation.cache import Purchase, ReplyCache, reply_key
 from mcpflow.generation.cost import Budget, estimate_tokens, price, prompt_was_cut
@@ -38,7 +39,7 @@ class Answer:
     reply: Reply
     usage: Usage
     unfair: str = ""
-    """Why the model is not to blame for this reply: it did not get the whole question, or room to answer."""
+    """Why the model is not to blame for this reply: it did not get the whole question, or the chance to finish."""
 
 
 class ModelClient:
@@ -61,7 +62,8 @@ class ModelClient:
     ) -> None:
         self._connection = _connect(settings, plugins)
         self.settings = settings
-        self.redactor = Redactor(self._connection.secrets)
+        self.redactor = Redactor([*self._connection.secrets, *secrets_in(settings.extra_body)])
+        self.key_source = self._connection.key.source if self._connection.key else ""
         self.endpoint = self.redactor.text(self._connection.endpoint)
         """Where requests go, fit to be shown. Empty for a model in this process."""
         self.settings_sent: dict[str, Any] = {}
@@ -104,12 +106,14 @@ class ModelClient:
         attempt: int = 0,
         scope: str = "",
         cache_as: Sequence[Message] | None = None,
+        spent: Callable[[Usage], None] | None = None,
     ) -> Answer:
         """One reply. If it is cut off by a limit that the user did not set, it is asked for once more.
 
         Args:
             scope: Tells apart questions that read the same.
             cache_as: Stands for `messages` in the cache key, where those hold text that differs from run to run.
+            spent: Told what each request took as soon as it is paid for, since a second one may never end.
 
         Raises:
             ProviderError: No reply came. After a fatal one, every question that the cache cannot answer raises it.
@@ -118,8 +122,16 @@ class ModelClient:
         request = Request(self.settings, tuple(messages), tuple(tools), _seed_of(self._seed, sample, attempt))
         key = await self._keys(messages if cache_as is None else cache_as, tools, sample, attempt, scope)
         answer = await self._ask_once(request, key(self.settings))
+        if spent:
+            spent(answer.usage)
         if answer.reply.truncated and not self.settings.limits_tokens:
-            answer = await self._with_more_room(request, key, answer)
+            second = await self._with_more_room(request, key, answer)
+            if spent:
+                spent(second.usage)
+            answer = evolve(second, usage=answer.usage + second.usage)
+        if ending := answer.reply.unknown_ending:
+            doubt = f"the service ended the reply with {ending!r}, so it may have broken it off."
+            return evolve(answer, unfair=f"{self.settings.label}: {doubt}")
         if self._connection.may_cut_prompts and (cut := prompt_was_cut(messages, answer.reply)):
             return evolve(answer, unfair=f"{self.settings.label}: {cut}")
         return answer
@@ -141,14 +153,14 @@ class ModelClient:
         ]
         for settings in sorted(roomy, key=lambda settings: not self._saved(key(settings))):
             try:
-                second = await self._ask_once(evolve(request, settings=settings), key(settings))
-                return evolve(second, usage=first.usage + second.usage)
+                return await self._ask_once(evolve(request, settings=settings), key(settings))
             except ProviderError as error:
                 if error.fatal or error.retryable:
                     raise
                 refusal = error
         return evolve(
             first,
+            usage=Usage(),
             unfair=f"The reply was cut off at the default of {usual.max_tokens:,} tokens, and more were refused. "
             f"Set llm_config.max_tokens to the most that the model takes. {refusal}",
         )
@@ -176,7 +188,7 @@ class ModelClient:
         connection = self._connection
         async with self._identifying:
             if self._cache and self._served is None:
-                name = f"{connection.endpoint} {self.settings.label}"
+                name = f"{connection.endpoint} {self.settings.model}"
                 self._served = self._cache.served_model(name, await connection.served_model())
         seed = self._seed if connection.uses_seed else None
         endpoint = connection.endpoint + connection.revision + (self._served or "")
@@ -228,7 +240,7 @@ class ModelClient:
     def _save(self, key: str, purchase: Purchase) -> None:
         # Not in a thread: with no await between the reply and its file, a cancelled run loses nothing.
         try:
-            if self._cache:
+            if self._cache and not purchase.reply.unknown_ending:
                 self._cache.save(key, purchase)
         except StorageError as error:
             self._retrier.stop(error)
@@ -253,6 +265,7 @@ class ModelClient:
             cached_replies=int(cached),
             input_tokens=reply.input_tokens,
             output_tokens=reply.output_tokens,
+            reasoning_tokens=reply.reasoning_tokens,
             seconds=purchase.seconds,
             cost=purchase.cost,
         )

@@ -56,7 +56,12 @@ class Prompt:
         self._request = Template.named("regenerate_request", folder)
         self._retry = Template.named("regenerate_retry", folder)
         self._notes = config.domain_notes.strip()
-        sources = [source for one in (self._main, self._request, self._retry) for source in _with_includes(one)]
+        files = [file for one in (self._main, self._request, self._retry) for file in _with_includes(one)]
+        sources = [source for _, source in files]
+        self.templates: dict[str, str] = {}
+        """Their text by file name, the main one first."""
+        for name, source in files:
+            self.templates.setdefault(name, source)
         used = jinja2.meta.find_undeclared_variables(jinja2.Environment().parse(self._main.source))
         if not used & {"tool", "request"} and len(_with_includes(self._main)) == 1:
             raise ConfigError(
@@ -109,11 +114,11 @@ def _from_file(name: str) -> Template:
     return Template(path)
 
 
-def _with_includes(template: Template, seen: frozenset[str] = frozenset()) -> list[str]:
-    """The text of a template, and of those that it includes or extends."""
-    sources = [template.source]
-    for name in jinja2.meta.find_referenced_templates(jinja2.Environment().parse(template.source)):
-        if name and name not in seen:
-            found = [folder / name for folder in (template.path.parent, BUILT_IN) if (folder / name).is_file()]
-            sources += _with_includes(Template(found[0]), seen | {name}) if found else []
-    return sources
+def _with_includes(template: Template, name: str = "", seen: frozenset[str] = frozenset()) -> list[tuple[str, str]]:
+    """The name and text of a template, and of those that it includes or extends."""
+    files = [(name or template.path.name, template.source)]
+    for inner in jinja2.meta.find_referenced_templates(jinja2.Environment().parse(template.source)):
+        if inner and inner not in seen:
+            found = [folder / inner for folder in (template.path.parent, BUILT_IN) if (folder / inner).is_file()]
+            files += _with_includes(Template(found[0]), inner, seen | {inner}) if found else []
+    return files

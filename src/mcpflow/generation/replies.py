@@ -1,17 +1,22 @@
 """Read replies that were made elsewhere: JSON Lines of `dataset`, `tool` and `reply`."""
 
+import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import cattrs
 from attrs import frozen
 
 from mcpflow.errors import ConfigError
+from mcpflow.results import documents
+from mcpflow.results.records import Origin, Run
 from mcpflow.textfiles import loads, parse_json, read_json_text
 
 MAX_REPLIES_BYTES = 256 * 2**20
 
 _EXAMPLE = '{"dataset": "example", "tool": "add", "reply": "def add(a, b): ..."}'
-_KNOWN = ("dataset", "tool", "reply", "workflow", "sample")
+_KNOWN = ("dataset", "tool", "reply", "workflow", "sample", "mcpflow")
 
 
 @frozen
@@ -24,6 +29,13 @@ class SavedReply:
     extra: dict[str, Any]
     """The line's further keys."""
     line: int
+    origin: Origin | None = None
+    """For a line that mcpflow wrote."""
+
+    @property
+    def run(self) -> tuple[str, str]:
+        """The model and the prompt."""
+        return self.model, self.origin.prompt if self.origin else "default"
 
     @property
     def model(self) -> str:
@@ -33,7 +45,7 @@ class SavedReply:
 def read_replies(path: Path) -> tuple[SavedReply, ...]:
     text = read_json_text(path, limit=MAX_REPLIES_BYTES)
     replies: list[SavedReply] = []
-    numbered: dict[tuple[str, str, str | None, str, int], int] = {}
+    numbered: dict[tuple[object, ...], int] = {}
     # Not splitlines(): JSON text may hold U+2028 and its like unescaped.
     for number, line in enumerate(text.split("\n"), start=1):
         line = line.lstrip("\ufeff").strip()  # files that were joined may each bring a byte order mark
@@ -44,7 +56,7 @@ def read_replies(path: Path) -> tuple[SavedReply, ...]:
             raise ConfigError(f"{path}: one JSON document, not JSON Lines. Write one object a line, as in {_EXAMPLE}")
         reply = _reply(parse_json(line, where), where, number)
         if reply.sample is not None:
-            first = numbered.setdefault((reply.model, reply.dataset, reply.workflow, reply.tool, reply.sample), number)
+            first = numbered.setdefault((reply.run, reply.dataset, reply.workflow, reply.tool, reply.sample), number)
             if first != number:
                 raise ConfigError(
                     f"{where}: sample {reply.sample} of {reply.tool!r} is on line {first} already. "
@@ -54,6 +66,12 @@ def read_replies(path: Path) -> tuple[SavedReply, ...]:
     if not replies:
         raise ConfigError(f"{path}: holds no replies. Write one object a line, as in {_EXAMPLE}")
     return tuple(replies)
+
+
+def replies_of(runs: Sequence[Run]) -> list[list[SavedReply]]:
+    """For each run, numbered as the lines of the folder's `replies.jsonl` are."""
+    numbers = itertools.count(1)
+    return [[_reply(line, run.model, next(numbers)) for line in documents.replies(run)] for run in runs]
 
 
 def _is_json(text: str) -> bool:
@@ -85,7 +103,15 @@ def _reply(record: Any, where: str, line: int) -> SavedReply:
         sample=sample,
         extra={key: value for key, value in record.items() if key not in _KNOWN},
         line=line,
+        origin=_origin(record.get("mcpflow"), where),
     )
+
+
+def _origin(value: Any, where: str) -> Origin | None:
+    try:
+        return None if value is None else documents.converter.structure({**value}, Origin)
+    except (cattrs.BaseValidationError, TypeError):
+        raise ConfigError(f"{where}: `mcpflow` is not as a run wrote it. Remove that key from the line.") from None
 
 
 def _name(record: dict[str, Any], key: str, where: str) -> str:

@@ -1,7 +1,6 @@
 """Replies from a model, with further attempts where the settings allow them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from attrs import evolve
 
@@ -13,26 +12,35 @@ from mcpflow.generation.prompting import Prompt
 from mcpflow.pipeline.catalog import Dataset
 from mcpflow.pipeline.judge import internal_error_message
 from mcpflow.pipeline.pending import PendingWorkflow
+from mcpflow.pipeline.provenance import describe_model
 from mcpflow.pipeline.solver import Judging, Solver
 from mcpflow.pipeline.survey import Survey
 from mcpflow.providers.protocol import Message
 from mcpflow.redaction import Redactor
-from mcpflow.results.records import Attempt, Status, ToolResult, Usage
+from mcpflow.results.records import Attempt, Provenance, Responder, Status, ToolResult, Usage
 from mcpflow.tasks.protocol import Task
+
+_NOT_JUDGED = "not judged: the run stopped first"
 
 
 class AskedModel(Solver):
     def __init__(self, client: ModelClient, prompt: Prompt, config: Config, task: Task) -> None:
-        super().__init__(client.settings.label, prompt.name, prompt.digest)
+        super().__init__(client.settings.label, prompt.name)
         self._client = client
         self._prompt = prompt
         self._config = config
         self._task = task
         self.redactor = client.redactor.for_code()
 
-    def settings_sent(self) -> dict[str, Any]:
-        endpoint = {"endpoint": self._client.endpoint} if self._client.endpoint else {}
-        return endpoint | self._client.settings_sent
+    def provenance(self) -> Provenance:
+        client, prompt = self._client, self._prompt
+        endpoint = {"endpoint": client.endpoint} if client.endpoint else {}
+        return evolve(
+            describe_model(client),
+            prompt_hash=prompt.digest,
+            templates=self.redactor.value(prompt.templates),
+            settings_sent=endpoint | client.settings_sent,
+        )
 
     def lay_out(self, dataset: Dataset, surveys: dict[Project, Survey]) -> list[PendingWorkflow]:
         workflows = []
@@ -57,22 +65,45 @@ class AskedModel(Solver):
         asked = as_text(messages)
         earlier: list[Attempt] = []
         usage = Usage()
+
+        def whole(result: ToolResult) -> ToolResult:
+            result = evolve(result, sample=pending.sample, prompt=as_text(messages), usage=usage)
+            return evolve(result, earlier_attempts=tuple(earlier))
+
+        def keep(result: ToolResult) -> None:
+            pending.bought[tool] = self.redactor.value(whole(result))
+
+        def spent(more: Usage) -> None:
+            nonlocal usage
+            usage += more
+            keep(ToolResult(name=tool, error=_NOT_JUDGED))
+
         while True:
             try:
                 answer = await self._client.ask(
-                    messages, sample=pending.sample, attempt=len(earlier), cache_as=cache_as
+                    messages, sample=pending.sample, attempt=len(earlier), cache_as=cache_as, spent=spent
                 )
             except ProviderError as problem:
                 if problem.fatal:
                     self.stopped = self.stopped or str(problem)
                 result = ToolResult(name=tool, error=str(problem))
                 break
-            usage += answer.usage
-            result = await judge.verdict(answer.reply.text, answer.reply.truncated, asked)
-            if answer.unfair and result.status is Status.FAILED:
-                result = ToolResult(name=tool, error=answer.unfair)
-            elif answer.unfair:  # what works, works, whatever the model was denied
-                self.notes.append("Some replies passed although the server cut their prompts short.")
+            reply = answer.reply
+            result = ToolResult(
+                name=tool,
+                error=answer.unfair,
+                reasoning=pending.survey.for_a_model(reply.reasoning),
+                answered_by=Responder(model=reply.model, fingerprint=reply.fingerprint),
+            )
+            if not answer.unfair:  # a replay would not know that, and would blame the model
+                keep(evolve(result, error=_NOT_JUDGED, reply=reply.text, truncated=reply.truncated))
+            verdict = await judge.verdict(reply.text, reply.truncated, asked)
+            if not answer.unfair or verdict.status is not Status.FAILED:  # what works, works, whatever was denied
+                result = evolve(verdict, reasoning=result.reasoning, answered_by=result.answered_by)
+                if answer.unfair and reply.unknown_ending:
+                    self.notes.append(f"Replies that ended with {reply.unknown_ending!r} were judged, but not cached.")
+                elif answer.unfair:
+                    self.notes.append("Some replies passed although the server cut their prompts short.")
             if not self._deserves_another(result, attempts=len(earlier) + 1):
                 break
             earlier.append(Attempt(reply=result.reply, code=result.code, stages=result.stages))
@@ -82,7 +113,7 @@ class AskedModel(Solver):
                 messages = self._prompt.retry(messages, result.reply, self.redactor.text(stage.feedback) or plainly)
                 # Feedback can hold a fresh id or path. Left in the key, it would make a resumed run pay again.
                 cache_as = self._prompt.retry(cache_as, result.reply, plainly)
-        return evolve(result, prompt=as_text(messages), earlier_attempts=tuple(earlier), usage=usage)
+        return whole(result)
 
     def _deserves_another(self, result: ToolResult, attempts: int) -> bool:
         settings = self._config.e2e_config
@@ -99,6 +130,12 @@ def opening(
     return task.messages(
         prompt, project, survey.problems[tool], examples, lambda text: keys.text(survey.for_a_model(text))
     )
+
+
+def first_request(conversation: str) -> str:
+    """Of a conversation as `as_text` gives it, the part before the model's first reply."""
+    first, answered, _ = conversation.partition("\n\n[assistant]\n")
+    return first.removeprefix("[user]\n") if answered else conversation
 
 
 def as_text(messages: Sequence[Message]) -> str:

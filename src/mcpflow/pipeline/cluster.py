@@ -48,7 +48,7 @@ class ClusterPool:
                 "Start one with `dask scheduler`, or fix the address."
             ) from None
         self._driver = uuid.uuid4().hex
-        self._setup = _pickled((evolve(config, llm_config=LLMConfig()), plan))
+        self._setup = _pickled((evolve(config, llm_config=LLMConfig(), models=()), plan))
         self._parcels: dict[str, Any] = {}
         self._tasks: set[Any] = set()
         self._lock = threading.Lock()

@@ -16,7 +16,7 @@ from mcpflow.pipeline.lookup import check_tool_patterns
 from mcpflow.pipeline.pending import PendingWorkflow
 from mcpflow.pipeline.plan import Plan
 from mcpflow.pipeline.pool import Pool
-from mcpflow.pipeline.provenance import describe_run
+from mcpflow.pipeline.provenance import describe_run, of_one_run
 from mcpflow.pipeline.solver import Solver
 from mcpflow.pipeline.survey import Survey
 from mcpflow.plugins import Plugins
@@ -62,7 +62,7 @@ class Experiment:
         self._pool = pool
         self._datasets = datasets
         self._solvers = solvers
-        self._provenance = describe_run(config, plugins)
+        self._provenance = describe_run(config, plugins, datasets)
         self._workflow_stages = [stage.name for stage in plan.of_scope("workflow")]
         self._stop_at_failure = config.e2e_config.error_handling_strategy == "stop"
         # "The first failed tool" means something only when tools are taken in order.
@@ -72,7 +72,7 @@ class Experiment:
     @property
     def has_results(self) -> bool:
         return any(
-            pending.results
+            pending.results or pending.bought
             for one in self._solvers
             for pending_workflows in one.workflows.values()
             for pending in pending_workflows
@@ -166,11 +166,12 @@ class Experiment:
     def _run_of(self, solver: Solver) -> Run:
         datasets = []
         for dataset in self._datasets:
-            pending_workflows = [pending for pending in solver.workflows.get(dataset.name, ()) if pending.results]
+            pending_workflows = [one for one in solver.workflows.get(dataset.name, ()) if one.results or one.bought]
             errors = tuple(solver.errors.get(dataset.name, ()))
             if pending_workflows or errors:
                 workflows = tuple(pending.result(self._workflow_stages) for pending in pending_workflows)
                 datasets.append(DatasetResult(name=dataset.name, workflows=workflows, errors=errors))
+        tools = (tool for dataset in datasets for workflow in dataset.workflows for tool in workflow.tools)
         return Run(
             model=solver.model,
             prompt=solver.prompt_name,
@@ -185,7 +186,7 @@ class Experiment:
             stopped=solver.stopped,
             unanswered=tuple(solver.unanswered),
             notes=tuple(dict.fromkeys([*solver.notes, *self._plugins.problems])),
-            provenance=evolve(self._provenance, prompt_hash=solver.prompt_hash, settings_sent=solver.settings_sent()),
+            provenance=of_one_run(self._provenance, solver.provenance(), tools),
         )
 
 

@@ -21,6 +21,8 @@ class PendingWorkflow:
     """The tools to judge, in the server's order."""
     left_out: dict[str, str]
     results: dict[str, ToolResult] = Factory(dict)
+    bought: dict[str, ToolResult] = Factory(dict)
+    """What has been paid for, and is reported without a verdict if the run ends now."""
     verdict: WorkflowVerdict | None = None
 
     @classmethod
@@ -37,14 +39,15 @@ class PendingWorkflow:
         return cls(project=project, survey=survey, sample=sample, tools=tools, left_out=left_out | survey.unsupported)
 
     def finished_tools(self) -> tuple[ToolResult, ...]:
-        return tuple(self.results[name] for name in self.tools if name in self.results)
+        known = self.bought | self.results
+        return tuple(known[name] for name in self.tools if name in known)
 
     def result(self, workflow_stages: Iterable[str]) -> WorkflowResult:
         unfinished = "the run stopped first"
         verdict = self.verdict or WorkflowVerdict(
             dict.fromkeys(workflow_stages, StageResult(Status.SKIPPED, unfinished)), {}
         )
-        tools = self.finished_tools()
+        tools, known = self.finished_tools(), self.bought | self.results
         stages = [*verdict.stages.values(), *(stage for tool in tools for stage in tool.stages.values())]
         return WorkflowResult(
             workflow_id=self.project.workflow_id,
@@ -54,7 +57,7 @@ class PendingWorkflow:
             stages=verdict.stages,
             execution_time=sum(stage.seconds for stage in stages),
             steps=self.project.steps,
-            left_out=self.left_out | {name: unfinished for name in self.tools if name not in self.results},
+            left_out=self.left_out | {name: unfinished for name in self.tools if name not in known},
             modules=verdict.modules,
             dataset_hash=self.project.digest,
             versions=self.survey.versions,

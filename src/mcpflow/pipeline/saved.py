@@ -1,4 +1,4 @@
-"""Replies that were made elsewhere: a `--replies` file, or those recorded for the example."""
+"""Replies that were made elsewhere: a `--replies` file or results folder, or those recorded for the example."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,21 +10,37 @@ from attrs import evolve
 from mcpflow.config import Config
 from mcpflow.datasets.records import Project
 from mcpflow.errors import ConfigError
-from mcpflow.generation.replies import SavedReply, read_replies
+from mcpflow.generation.replies import SavedReply, read_replies, replies_of
+from mcpflow.pipeline.asking import first_request
 from mcpflow.pipeline.catalog import Dataset, is_named
 from mcpflow.pipeline.pending import PendingWorkflow, chosen_tools
 from mcpflow.pipeline.recorded import RECORDED_REPLIES, is_the_example, recorded_replies
 from mcpflow.pipeline.solver import Judging, Solver
 from mcpflow.pipeline.survey import Survey
-from mcpflow.results.records import ToolResult
+from mcpflow.results.layout import REPLIES
+from mcpflow.results.records import Attempt, Origin, Provenance, Run, ToolResult
+from mcpflow.results.storage import holds_results, read_runs
 from mcpflow.textfiles import did_you_mean
 
 
 class SavedReplies(Solver):
-    """The lines of one model."""
+    """The lines of one model with one prompt. `source` is the run that they are from, if that is at hand."""
 
-    def __init__(self, path: Path, replies: Sequence[SavedReply], datasets: Sequence[Dataset], config: Config) -> None:
-        super().__init__(replies[0].model or f"replies/{path.stem}")
+    def __init__(
+        self,
+        path: Path,
+        replies: Sequence[SavedReply],
+        datasets: Sequence[Dataset],
+        config: Config,
+        source: Run | None = None,
+    ) -> None:
+        model, prompt = (source.model, source.prompt) if source else replies[0].run
+        super().__init__(model or f"replies/{path.stem}", prompt)
+        self._provenance = _provenance(replies, source)
+        if self._provenance.replay_of:
+            self.notes.append("No model was asked: saved replies were judged again. Tokens and cost are their run's.")
+        if source and source.stopped:
+            self.notes.append(f"The run that they are from had stopped early: {source.stopped}")
         self._datasets = datasets
         self._path = path
         self._config = config
@@ -35,6 +51,9 @@ class SavedReplies(Solver):
             self.notes.append(f"Not judged: {len(strays)} replies for other datasets; {_stray(strays[0], datasets)}")
         if silent := [name for name, lines in self._lines.items() if not lines]:
             self.notes.append(f"Not evaluated, as {path.name} has no reply for them: {', '.join(silent)}.")
+
+    def provenance(self) -> Provenance:
+        return self._provenance
 
     def projects_in(self, dataset: Dataset) -> Sequence[Project]:
         if self._config.tools:  # only a survey shows whether a project without replies was to have any
@@ -76,7 +95,18 @@ class SavedReplies(Solver):
 
     async def produce(self, pending: PendingWorkflow, tool: str, judge: Judging) -> ToolResult:
         saved = self._assigned[pending.project, tool, pending.sample]
-        return evolve(await judge.verdict(saved.reply, saved.extra.get("truncated") is True), extra=saved.extra)
+        origin = saved.origin or Origin()
+        asked = first_request(origin.prompt_text) or None
+        earlier = [await judge.verdict(reply, truncated, asked) for reply, truncated in origin.earlier_replies]
+        return evolve(
+            await judge.verdict(saved.reply, saved.extra.get("truncated") is True, asked),
+            extra=saved.extra,
+            prompt=origin.prompt_text,
+            usage=origin.usage,
+            reasoning=origin.reasoning,
+            answered_by=origin.answered_by,
+            earlier_attempts=tuple(Attempt(reply=one.reply, code=one.code, stages=one.stages) for one in earlier),
+        )
 
     def _home(self, reply: SavedReply, dataset: Dataset, surveys: dict[Project, Survey]) -> Project | None:
         """The one project that a reply is for. Where there is none, the reason is recorded."""
@@ -118,15 +148,28 @@ class SavedReplies(Solver):
         self.errors.setdefault(dataset.name, []).append(f"{self._path}, line {reply.line}: {problem}")
 
 
-def replies_by_model(path: Path, datasets: Sequence[Dataset], config: Config) -> list[SavedReplies]:
-    """One solver for each `model` that the file names, and one for the lines that name none."""
-    replies = read_replies(path)
+def replies_by_run(path: Path, datasets: Sequence[Dataset], config: Config) -> list[SavedReplies]:
+    """One solver for each run of a results folder, or for each model and prompt that a file names."""
+    groups: list[tuple[list[SavedReply], Run | None]]
+    if holds_results(path):
+        runs = read_runs(path)
+        groups = list(zip(replies_of(runs), runs, strict=True))
+        path = (path if path.is_dir() else path.parent) / REPLIES
+    else:
+        if path.is_dir() and not (path := path / REPLIES).is_file():
+            raise ConfigError(
+                f"{path.parent}: holds no results. Give the folder that a run wrote, or a file of replies."
+            )
+        by_run: dict[tuple[str, str], list[SavedReply]] = defaultdict(list)
+        for reply in read_replies(path):
+            by_run[reply.run].append(reply)
+        groups = [(lines, None) for lines in by_run.values()]
+    groups = [([_renamed(reply, datasets) for reply in lines], run) for lines, run in groups]
+    if not (replies := [reply for lines, _ in groups for reply in lines]):
+        raise ConfigError(f"{path.parent}: its runs got no reply, so there is nothing to judge. Run the model again.")
     if not any(_is_for(reply, dataset) for reply in replies for dataset in datasets):
         raise ConfigError(f"{path}: no reply is for a dataset of this run: {_stray(replies[0], datasets)}")
-    by_model: dict[str, list[SavedReply]] = defaultdict(list)
-    for reply in replies:
-        by_model[reply.model].append(reply)
-    return [SavedReplies(path, lines, datasets, config) for lines in by_model.values()]
+    return [SavedReplies(path, lines, datasets, config, run) for lines, run in groups]
 
 
 def replies_of_the_example(datasets: Sequence[Dataset], config: Config) -> SavedReplies:
@@ -144,6 +187,29 @@ def replies_of_the_example(datasets: Sequence[Dataset], config: Config) -> Saved
         "To go live, set OPENAI_API_KEY and run: mcpflow run --model openai/gpt-4o"
     )
     return solver
+
+
+def _provenance(replies: Sequence[SavedReply], source: Run | None) -> Provenance:
+    if source:
+        return evolve(source.provenance, replay_of=source.provenance.replay_of or source.provenance.run_id)
+    origin = replies[0].origin or Origin()
+    return Provenance(
+        replay_of=origin.run_id,
+        prompt_hash=origin.prompt_hash,
+        settings=origin.settings,
+        settings_sent=origin.settings_sent,
+    )
+
+
+def _renamed(reply: SavedReply, datasets: Sequence[Dataset]) -> SavedReply:
+    """The line under this run's name for its dataset, which depends on the path: `suite` or `suite/easy`, or a link."""
+    if reply.workflow is None or any(_is_for(reply, dataset) for dataset in datasets):
+        return reply
+    named = [project for dataset in datasets for project in dataset.projects if is_named(project, reply.workflow)]
+    roots = {project: project.root.resolve() for project in named}
+    homes = [one for one in named if reply.dataset in (one.root.parent.name, roots[one].name, roots[one].parent.name)]
+    homes = homes or [one for one in named if reply.origin and reply.origin.dataset_hash == one.digest]
+    return evolve(reply, dataset=homes[0].dataset) if len(homes) == 1 else reply
 
 
 def _stray(reply: SavedReply, datasets: Sequence[Dataset]) -> str:

@@ -11,7 +11,7 @@ from mcpflow.generation.prompting import Prompt
 from mcpflow.pipeline.asking import AskedModel
 from mcpflow.pipeline.catalog import Dataset
 from mcpflow.pipeline.plan import Plan
-from mcpflow.pipeline.saved import replies_by_model, replies_of_the_example
+from mcpflow.pipeline.saved import replies_by_run, replies_of_the_example
 from mcpflow.pipeline.solver import Solver
 from mcpflow.plugins import Plugins
 
@@ -29,7 +29,7 @@ async def make_solvers(config: Config, plan: Plan, datasets: Sequence[Dataset], 
     if config.replies is None:
         saved = [replies_of_the_example(datasets, config)]
     else:
-        saved = replies_by_model(config.replies, datasets, config)
+        saved = replies_by_run(config.replies, datasets, config)
     for solver in saved if config.prompts else ():
         solver.notes.append("The chosen prompts were not used, as no model was asked.")
     return [*saved]

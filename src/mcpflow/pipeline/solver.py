@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from mcpflow.datasets.records import Project
 from mcpflow.pipeline.catalog import Dataset
 from mcpflow.pipeline.pending import PendingWorkflow
 from mcpflow.pipeline.survey import Survey
 from mcpflow.redaction import Redactor
-from mcpflow.results.records import ToolResult
+from mcpflow.results.records import Provenance, ToolResult
 
 
 class Judging(Protocol):
@@ -24,10 +24,9 @@ class Judging(Protocol):
 class Solver(ABC):
     """A source of replies, and what has become of them so far. It ends up as one `Run`."""
 
-    def __init__(self, model: str, prompt_name: str = "default", prompt_hash: str = "") -> None:
+    def __init__(self, model: str, prompt_name: str = "default") -> None:
         self.model = model
         self.prompt_name = prompt_name
-        self.prompt_hash = prompt_hash
         self.workflows: dict[str, list[PendingWorkflow]] = {}
         self.errors: dict[str, list[str]] = {}
         """Both by dataset."""
@@ -45,8 +44,9 @@ class Solver(ABC):
         """Its replies, if they may all be the example's recorded ones. Others are not worth sending to a judge."""
         return None
 
-    def settings_sent(self) -> dict[str, Any]:
-        return {}
+    @abstractmethod
+    def provenance(self) -> Provenance:
+        """The fields that say how its replies came about."""
 
     @abstractmethod
     def lay_out(self, dataset: Dataset, surveys: dict[Project, Survey]) -> list[PendingWorkflow]:

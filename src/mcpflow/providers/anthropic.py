@@ -7,10 +7,13 @@ from types import ModuleType
 from typing import Any
 
 from mcpflow.config import LLMConfig
+from mcpflow.errors import ConfigError
 from mcpflow.providers.address import Address
-from mcpflow.providers.http_api import NO_KEY, HTTPConnection, count, find_address
+from mcpflow.providers.connection import refuse_other_apis
+from mcpflow.providers.http_api import NO_KEY, HTTPConnection, count, find_address, words
 from mcpflow.providers.keys import find_key, missing_key
 from mcpflow.providers.protocol import Message, Reply, Request, ToolCall
+from mcpflow.providers.tuning import Fields
 
 _SERVICE = Address.parse("https://api.anthropic.com")
 
@@ -20,21 +23,35 @@ Block = dict[str, Any]
 class AnthropicConnection(HTTPConnection):
     sdk_name = "anthropic"
     key_variable = "ANTHROPIC_API_KEY"
-    token_limits = ("max_tokens",)
 
     def __init__(self, settings: LLMConfig) -> None:
+        refuse_other_apis(settings)
+        if settings.reasoning_effort in ("none", "minimal"):
+            raise ConfigError(
+                f"{settings.label}: Anthropic has no reasoning_effort {settings.reasoning_effort!r}. Choose from low, "
+                "medium, high, xhigh and max. For no thinking, set extra_body: {thinking: {type: disabled}}."
+            )
         address = find_address(settings, "ANTHROPIC_BASE_URL") or _SERVICE
         key = find_key(settings, address, self.key_variable, "ANTHROPIC_AUTH_TOKEN")
         if key is None and address.host == _SERVICE.host:
             raise missing_key(settings, address, self.key_variable)
         self.listing_path = "" if address.host == _SERVICE.host else "/v1/models"
         # The SDK adds /v1/messages itself, and a gateway's address is usually written with /v1.
-        super().__init__(settings, address.without_suffix("/v1/messages").without_suffix("/v1"), key)
+        super().__init__(settings, address.without_suffix("/v1/messages").without_suffix("/v1"), key, Messages())
 
     def make_client(self, sdk: ModuleType, **options: Any) -> Any:
         return sdk.AsyncAnthropic(api_key=self.key.value if self.key else NO_KEY, **options)
 
-    def post(self, client: Any, request: Request, tuning: dict[str, Any]) -> AbstractAsyncContextManager[Any]:
+
+class Messages:
+    def __init__(self) -> None:
+        self.token_limits: tuple[str, ...] = ("max_tokens",)
+        self.with_tools: Fields = {}
+
+    def effort(self, level: str) -> Fields:
+        return {"output_config": {"effort": level}}
+
+    def post(self, client: Any, request: Request, tuning: Fields) -> AbstractAsyncContextManager[Any]:
         optional: dict[str, Any] = {}
         if system := [message for message in request.messages if message.role == "system"]:
             optional["system"] = _content(system)
@@ -43,30 +60,35 @@ class AnthropicConnection(HTTPConnection):
                 {"name": tool.name, "description": tool.description, "input_schema": tool.input_schema}
                 for tool in request.tools
             ]
-        if "temperature" in tuning:  # the SDK has no argument for it, though older models and other servers take it
-            optional["extra_body"] = {"temperature": tuning["temperature"]}
+        # The SDK has no argument for a temperature, though older models and other servers take it.
+        optional["extra_body"] = tuning
         response: AbstractAsyncContextManager[Any] = client.messages.with_streaming_response.create(
-            model=self.settings.model_name, max_tokens=tuning["max_tokens"], messages=_turns(request), **optional
+            model=request.settings.model_name, max_tokens=tuning["max_tokens"], messages=_turns(request), **optional
         )
         return response
 
-    def read(self, body: Any) -> Reply:
+    def read(self, body: Any) -> tuple[Reply, object]:
         blocks, usage, stop = body["content"], body.get("usage"), body.get("stop_reason")
         if not isinstance(blocks, list):
             raise TypeError("no list of blocks")
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
-        if stop == "refusal" and not text:
-            text = str((body.get("stop_details") or {}).get("explanation") or "")
+        details = body.get("stop_details") or {}
+        if stop == "refusal" and not text and not details.get("category"):  # the model's own, not a classifier's
+            text, stop = str(details.get("explanation") or ""), "end_turn"
+        calls = tuple(_call(block) for block in blocks if block["type"] == "tool_use")
         read, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
-        return Reply(
+        reply = Reply(
             text,
-            truncated=stop in ("max_tokens", "model_context_window_exceeded"),
             input_tokens=count(usage, "input_tokens") + read + written,
             output_tokens=count(usage, "output_tokens"),
             cache_read_tokens=read,
             cache_write_tokens=written,
-            tool_calls=tuple(_call(block) for block in blocks if block["type"] == "tool_use"),
+            tool_calls=calls,
+            reasoning="\n\n".join(words(block.get("thinking")) for block in blocks if block["type"] == "thinking"),
+            reasoning_tokens=count(usage, "output_tokens_details", "thinking_tokens"),
+            native=blocks if calls else None,
         )
+        return reply, stop
 
 
 def _turns(request: Request) -> list[dict[str, Any]]:
@@ -87,6 +109,10 @@ def _blocks(message: Message) -> list[Block]:
     if message.role == "tool":
         result = {"tool_use_id": message.tool_call_id, "content": message.text, "is_error": message.is_error}
         return [{"type": "tool_result", **result}]
+    if message.native:
+        served = {call.id for call in message.tool_calls}
+        kept = (one for one in message.native if one["type"] != "tool_use" or str(one["id"]) in served)
+        return [one for one in kept if one["type"] != "text" or one["text"].strip()]
     shared, own = message.text[: message.shared_prefix], message.text[message.shared_prefix :]
     blocks: list[Block] = []
     if shared.strip():

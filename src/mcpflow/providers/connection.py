@@ -6,6 +6,8 @@ from collections.abc import Callable
 from attrs import frozen
 
 from mcpflow.config import LLMConfig
+from mcpflow.errors import ConfigError
+from mcpflow.providers.keys import Key
 from mcpflow.providers.protocol import Reply, Request
 
 
@@ -16,6 +18,7 @@ class Connection(ABC):
     """Where requests go, without credentials. It is part of the reply cache's key."""
     revision: str = ""
     """Changes when the weights behind the model's name do, where that can be known. Part of the key as well."""
+    key: Key | None = None
     secrets: tuple[str, ...] = ()
     uses_seed: bool = False
     cacheable: bool = True
@@ -42,6 +45,14 @@ class Connection(ABC):
 
     async def close(self) -> None:  # noqa: B027
         """Release what `open` took."""
+
+
+def refuse_other_apis(settings: LLMConfig) -> None:
+    if settings.api != "chat":
+        raise ConfigError(
+            f"{settings.label}: `api: {settings.api}` is for the providers openai and azure. "
+            "Set it only in the entries of their models."
+        )
 
 
 @frozen

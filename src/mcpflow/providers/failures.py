@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
@@ -14,6 +14,9 @@ from mcpflow.errors import ProviderError
 
 _OUT_OF_MONEY_CODE = re.compile(r"insufficient_quota|billing_|credit_balance|spend_limit")
 _OUT_OF_MONEY_TEXT = re.compile(r"credit balance is too low|budget has been exceeded", re.IGNORECASE)
+_SPENT = re.compile(r"(usage|spend(ing)?|billing hard) limit|insufficient (balance|credit|funds)|out of credit", re.I)
+_IN_FLIGHT = re.compile(r"in.flight", re.IGNORECASE)
+_FLAGGED = re.compile(r"moderation|flagged|content.?(policy|filter)|guardrail|safety.?(check|system|filter)", re.I)
 _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|(incorrect|invalid) api key|api key not valid", re.I)
 _UNKNOWN_MODEL = re.compile(r"model_not_found|DeploymentNotFound|invalid model|not a valid model", re.IGNORECASE)
 _REFUSED = re.compile(
@@ -63,7 +66,7 @@ class Failure:
             str(error.get("message") or error.get("detail") or error)[:_MAX_TEXT],
             " ".join(str(code) for code in codes if code),
             str(error.get("param") or ""),
-            _retry_after(headers),
+            _retry_delay(details) if (asked := _retry_after(headers)) is None else asked,
         )
 
     def refused_setting(self, sent: Iterable[str]) -> str | None:
@@ -73,8 +76,18 @@ class Failure:
         names = list(sent)
         if self.param in names:
             return self.param
-        mentioned = re.search(rf"\b({'|'.join(names)})\b", self.message, re.IGNORECASE)
+        mentioned = names and re.search(rf"\b({'|'.join(map(re.escape, names))})\b", self.message, re.IGNORECASE)
         return mentioned[1].lower() if mentioned else None
+
+    def objects_to(self, fields: Collection[str]) -> bool:
+        """Whether it refuses one of these fields of the request, or the value of one."""
+        named = self.status in (400, 422) and self.param.partition(".")[0] in fields
+        return named or self.refused_setting(fields) is not None
+
+    def wants_no_reasoning(self) -> bool:
+        """Whether it says that this API has tools only for a model that does not reason."""
+        said = f"{self.param} {self.message}".lower()
+        return self.status == 400 and "reasoning_effort" in said and "tools" in said
 
     def as_error(self, settings: LLMConfig, endpoint: str, key_advice: str) -> ProviderError:
         def explain(what: str, advice: str = "") -> str:
@@ -82,7 +95,13 @@ class Failure:
             return " ".join(f"{settings.label}: {what} (HTTP {self.status}). {advice} It said: {self.message}".split())
 
         said = f"{self.codes} {self.message}"
-        if self.status == 402 or _OUT_OF_MONEY_CODE.search(self.codes) or _OUT_OF_MONEY_TEXT.search(self.message):
+        if self.status in (402, 403) and (self.retry_after is not None or _IN_FLIGHT.search(said)):
+            message = explain("the service takes no more for now", "Lower llm_config.concurrency, or wait.")
+            return ProviderError(message, retryable=True, rate_limited=True, retry_after=self.retry_after)
+        if self.status in (200, 400, 403, 451) and _FLAGGED.search(said):  # of this prompt, so the next may pass
+            return ProviderError(explain("the service's content filter refused the prompt"))
+        spent = _OUT_OF_MONEY_TEXT.search(self.message) or (self.status in (200, 400, 403) and _SPENT.search(said))
+        if self.status == 402 or spent or _OUT_OF_MONEY_CODE.search(self.codes):
             advice = "Add credit or raise the limit, then run the same command to go on."
             return ProviderError(explain("the account's quota is spent", advice), fatal=True)
         if self.status == 401 or (self.status in (200, 400) and _BAD_KEY.search(said)):
@@ -101,6 +120,14 @@ class Failure:
         if self.status in (200, 408, 409) or (self.status >= 500 and self.status != 501):
             return ProviderError(explain(f"{endpoint} failed"), retryable=True, retry_after=self.retry_after)
         return ProviderError(explain("the request was refused"))
+
+
+def _retry_delay(details: Any) -> float | None:
+    """Google gives the wait in the body, as in `"retryDelay": "7s"`."""
+    for detail in details if isinstance(details, list) else ():
+        if isinstance(detail, dict) and (delay := re.fullmatch(r"(\d{1,9}(\.\d+)?)s", str(detail.get("retryDelay")))):
+            return float(delay[1])
+    return None
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

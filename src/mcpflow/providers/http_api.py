@@ -1,4 +1,4 @@
-"""What the OpenAI and Anthropic adapters share: one request through an SDK, and settings that a model refuses."""
+"""What the OpenAI and Anthropic adapters share: one request through an SDK, and its failures."""
 
 import asyncio
 import importlib
@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
 
 from attrs import evolve
 
@@ -16,16 +16,16 @@ from mcpflow.config import LLMConfig
 from mcpflow.errors import ProviderError
 from mcpflow.providers.address import Address
 from mcpflow.providers.connection import Connection
+from mcpflow.providers.endings import ended
 from mcpflow.providers.failures import Failure, Unreachable, timed_out
 from mcpflow.providers.keys import Key, how_to_give_a_key
 from mcpflow.providers.listing import served_model
 from mcpflow.providers.protocol import Reply, Request
 from mcpflow.providers.threads import load_in_thread
 from mcpflow.providers.tool_names import ToolNames
+from mcpflow.providers.tuning import Fields, Tuning
 from mcpflow.redaction import Redactor
 from mcpflow.textfiles import loads
-
-logger = logging.getLogger("mcpflow")
 
 MAX_RESPONSE_BYTES = 16 * 2**20
 CONNECT_SECONDS = 10.0
@@ -54,36 +54,48 @@ def count(usage: Any, *path: str) -> int:
     return int(usage) if type(usage) in (int, float) and 0 <= usage < 2**53 else 0
 
 
+def words(value: Any) -> str:
+    """A field that is only recorded, so that a strange one spoils no reply."""
+    return value if isinstance(value, str) else ""
+
+
+class Format(Protocol):
+    """How one API writes a request and a reply."""
+
+    token_limits: tuple[str, ...]
+    """The names that the cap on a reply's length goes by, in the order in which they are tried."""
+    with_tools: Fields
+
+    def effort(self, level: str) -> Fields: ...
+
+    def post(self, client: Any, request: Request, tuning: Fields) -> AbstractAsyncContextManager[Any]:
+        """Start the request, leaving the response unread."""
+
+    def read(self, body: Any) -> tuple[Reply, object]:
+        """The reply and its finish reason. A body of another shape raises LookupError, TypeError or AttributeError."""
+
+
 class HTTPConnection(Connection):
     sdk_name: str
     key_variable: str
-    token_limits: tuple[str, ...]
-    """The names that the cap on a reply's length goes by, in the order in which they are tried."""
 
     listing_path = ""
     """Where a server of the user's own lists its models, below the base URL. Empty for a provider's service."""
 
-    def __init__(self, settings: LLMConfig, address: Address, key: Key | None) -> None:
+    def __init__(self, settings: LLMConfig, address: Address, key: Key | None, api: Format) -> None:
         super().__init__(settings)
         self.address = address
         self.key = key
         self.endpoint = address.public
         self.secrets = (*address.secrets, *([key.value] if key else []))
-        self._refused: set[str] = set()
+        self._api = api
+        self._tuning = Tuning(settings, api.token_limits, api.effort, api.with_tools)
         self._client: Any = None
         self._while_open = ExitStack()
         self.may_cut_prompts = bool(self.listing_path)
 
     @abstractmethod
     def make_client(self, sdk: ModuleType, **options: Any) -> Any: ...
-
-    @abstractmethod
-    def post(self, client: Any, request: Request, tuning: dict[str, Any]) -> AbstractAsyncContextManager[Any]:
-        """Start the request, leaving the response unread."""
-
-    @abstractmethod
-    def read(self, body: Any) -> Reply:
-        """The reply in a response. A body of another shape raises LookupError, TypeError or AttributeError."""
 
     async def served_model(self) -> str | None:
         if not self.listing_path:
@@ -106,12 +118,11 @@ class HTTPConnection(Connection):
     async def complete(self, request: Request) -> Reply:
         names = ToolNames(request)
         while True:
-            tuning = self._tuning(request.settings)
+            tuning = self._tuning.fields(request)
             try:
                 reply = await self._exchange(names.outgoing(request), tuning)
             except _ErrorReply as error:
-                # Judged by what this request sent, since a concurrent one may have adapted the settings already.
-                if not self._adapt(error.failure.refused_setting(tuning)):
+                if not self._tuning.adapt(error.failure, request, tuning):
                     raise error.failure.as_error(self.settings, self.endpoint, self._key_advice()) from None
             else:
                 return evolve(names.incoming(reply), settings_sent={"model": self.settings.model_name, **tuning})
@@ -128,32 +139,14 @@ class HTTPConnection(Connection):
             timeout=self._sdk.Timeout(None, connect=min(self.settings.timeout, CONNECT_SECONDS)),
         )
 
-    def _tuning(self, settings: LLMConfig) -> dict[str, Any]:
-        limit = next(name for name in self.token_limits if name not in self._refused)
-        tuning: dict[str, Any] = {limit: settings.max_tokens}
-        if self.settings.temperature is not None and "temperature" not in self._refused:
-            tuning["temperature"] = self.settings.temperature
-        return tuning
-
-    def _adapt(self, refused: str | None) -> bool:
-        """Stop sending a refused setting. False when that leaves nothing else to try."""
-        if refused is None or refused == self.token_limits[-1]:
-            return False
-        if refused not in self._refused:
-            self._refused.add(refused)
-            if refused == "temperature":
-                logger.warning("%s refuses a temperature, so it samples at its own default.", self.settings.label)
-            else:
-                logger.info("%s refuses %s, so %s is sent.", self.settings.label, refused, self.token_limits[-1])
-        return True
-
     async def _exchange(self, request: Request, tuning: dict[str, Any]) -> Reply:
         text, headers = await self._download(request, tuning)
         try:
             body = loads(text)
             if body.get("error"):
                 raise _ErrorReply(Failure.read(200, body, headers))
-            return self.read(body)
+            reply, reason = self._api.read(body)
+            return ended(evolve(reply, model=words(body.get("model"))), reason, self.settings.label)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ProviderError(
                 f"{self.settings.label}: {self.endpoint} answered, but not with a model's reply. "
@@ -167,7 +160,10 @@ class HTTPConnection(Connection):
         data = bytearray()
         try:
             # The SDK's timeout restarts with every byte, so a trickling reply would outlast it.
-            async with asyncio.timeout(request.settings.timeout), self.post(self._client, request, tuning) as response:
+            async with (
+                asyncio.timeout(request.settings.timeout),
+                self._api.post(self._client, request, tuning) as response,
+            ):
                 async for chunk in response.iter_bytes():
                     data += chunk
                     if len(data) > MAX_RESPONSE_BYTES:
@@ -203,7 +199,7 @@ class HTTPConnection(Connection):
 
     def _key_advice(self) -> str:
         if self.key is None:
-            return f"None was sent. {how_to_give_a_key(self.address, self.key_variable)}"
+            return f"None was sent. {how_to_give_a_key(self.settings, self.address, self.key_variable)}"
         return f"Check the key in {self.key.source}, and that it may use this model."
 
     @contextmanager

@@ -33,12 +33,13 @@ class Key:
 def find_key(settings: LLMConfig, address: Address | None, *variables: str) -> Key | None:
     """The configured key, or else that of the first variable that is set.
 
-    Only a key that was configured together with its address may cross a network in the clear.
+    Only a key that was configured together with its address may cross a network in the clear, or go to the own
+    address of an entry of `models`.
     """
     offered = [(SETTING, settings.api_key), *((name, os.environ.get(name)) for name in variables)]
     if address and is_exposed(address.base_url):
         offered = offered[:1] if settings.base_url else []
-    for source, value in offered:
+    for source, value in offered if settings.inherits_keys else offered[:1]:
         if value and value.strip():
             key = Key(value.strip(), source)
             _check(key)
@@ -47,10 +48,13 @@ def find_key(settings: LLMConfig, address: Address | None, *variables: str) -> K
 
 
 def missing_key(settings: LLMConfig, address: Address, variable: str) -> ConfigError:
-    return ConfigError(f"The API key for {settings.label} is missing. {how_to_give_a_key(address, variable)}")
+    advice = how_to_give_a_key(settings, address, variable)
+    return ConfigError(f"The API key for {settings.label} is missing. {advice}")
 
 
-def how_to_give_a_key(address: Address, variable: str) -> str:
+def how_to_give_a_key(settings: LLMConfig, address: Address, variable: str) -> str:
+    if not settings.inherits_keys:
+        return "An entry of models with its own base_url inherits no key. Give it one, as in api_key: ${MY_KEY}."
     if is_exposed(address.base_url):
         return (
             f"{variable} is never sent over plain HTTP to another machine. Use https, or give this server's own key "

@@ -38,6 +38,8 @@ class Message:
     is_error: bool = field(default=False, kw_only=True)
     shared_prefix: int = field(default=0, kw_only=True)
     """How many leading characters other requests share, for providers that cache on demand."""
+    native: Any = field(default=None, kw_only=True, repr=False, hash=False)
+    """The `native` of the reply that an `assistant` message repeats."""
 
 
 @frozen
@@ -62,6 +64,17 @@ class Reply:
     tool_calls: tuple[ToolCall, ...] = field(default=(), kw_only=True)
     settings_sent: dict[str, Any] = field(default=Factory(dict), kw_only=True)
     """The settings as they really went out, after any that the model refused were adapted."""
+    reasoning: str = field(default="", kw_only=True)
+    """The thinking, where the service sends it apart. It is recorded, and never searched for code."""
+    reasoning_tokens: int = field(default=0, kw_only=True)
+    """A part of `output_tokens`."""
+    model: str = field(default="", kw_only=True)
+    """The id of what answered, as the service gave it."""
+    fingerprint: str = field(default="", kw_only=True)
+    native: Any = field(default=None, kw_only=True, repr=False)
+    """A turn with tool calls, in the service's own JSON. Reasoning models want it back whole, with the results."""
+    unknown_ending: str = field(default="", kw_only=True)
+    """The service's reason for ending, where that does not say whether the reply is whole."""
 
 
 class Provider(Protocol):

@@ -25,8 +25,9 @@ class PluginConnection(Connection):
         self._provider = offer.item
         self.cacheable = bool(getattr(offer.item, "cacheable", True))
         self._who = f"The provider {settings.provider!r} of the plugin {offer.plugin!r}"
-        if key := find_key(settings, None):
-            self.secrets = (key.value,)
+        self.key = find_key(settings, None)
+        if self.key:
+            self.secrets = (self.key.value,)
         if settings.base_url:
             address = Address.parse(settings.base_url)
             self.endpoint = address.public
@@ -60,8 +61,10 @@ def _fault(reply: object) -> str | None:
         return f"a {type(reply).__name__}, not an mcpflow.Reply"
     if not isinstance(reply.text, str):
         return f"a Reply whose text is a {type(reply.text).__name__}, not a str"
+    if not all(isinstance(text, str) for text in (reply.reasoning, reply.model, reply.fingerprint)):
+        return "a Reply whose reasoning, model or fingerprint is not a str"
     counts = (reply.input_tokens, reply.output_tokens, reply.cache_read_tokens, reply.cache_write_tokens)
-    if not all(isinstance(count, int) and count >= 0 for count in counts):
+    if not all(isinstance(count, int) and count >= 0 for count in (*counts, reply.reasoning_tokens)):
         return "a Reply whose token counts are not whole numbers"
     if not isinstance(reply.tool_calls, tuple | list) or not all(isinstance(c, ToolCall) for c in reply.tool_calls):
         return "a Reply whose tool_calls are not mcpflow.ToolCall records"

@@ -6,8 +6,9 @@ from typing import Any
 import attrs
 import cattrs
 
+from mcpflow.results.kinds import FailureKind
 from mcpflow.results.metrics import Measure, Metrics, counted_as, problems
-from mcpflow.results.records import DatasetResult, Run, StageResult, Status, ToolResult, WorkflowResult
+from mcpflow.results.records import DatasetResult, Origin, Run, StageResult, Status, ToolResult, WorkflowResult
 
 SCHEMA_VERSION = 1
 
@@ -89,10 +90,31 @@ def replies(run: Run) -> Iterator[Document]:
                     "tool": tool.name,
                     "sample": tool.sample,
                     "reply": tool.reply,
-                    "model": tool.extra.get("model", run.model),
+                    "model": tool.extra.get("model") or run.model,
                     "truncated": tool.truncated,
                 }
+                line["mcpflow"] = converter.unstructure(_origin(run, workflow, tool))
                 yield line | {key: value for key, value in tool.extra.items() if key not in line}
+
+
+def _origin(run: Run, workflow: WorkflowResult, tool: ToolResult) -> Origin:
+    def was_truncated(stages: Mapping[str, StageResult]) -> bool:
+        return any(stage.details.get("kind") == FailureKind.TRUNCATED for stage in stages.values())
+
+    provenance = run.provenance
+    return Origin(
+        run_id=provenance.replay_of or provenance.run_id,
+        prompt=run.prompt,
+        prompt_hash=provenance.prompt_hash,
+        prompt_text=tool.prompt,
+        settings=provenance.settings,
+        settings_sent=provenance.settings_sent,
+        dataset_hash=workflow.dataset_hash,
+        usage=tool.usage,
+        reasoning=tool.reasoning,
+        answered_by=tool.answered_by,
+        earlier_replies=tuple((one.reply, was_truncated(one.stages)) for one in tool.earlier_attempts),
+    )
 
 
 def _heading(run: Run) -> Document:

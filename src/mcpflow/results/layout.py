@@ -1,15 +1,17 @@
 """Which files a results folder holds, and where."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
 from mcpflow.results import documents, strict_json
 from mcpflow.results.names import Folder, IsFree
 from mcpflow.results.records import DatasetResult, Run, ToolResult
+from mcpflow.results.repeating import files_to_repeat
 
 OVERALL_SUMMARY = "overall_summary.json"
 ARCHIVE = "archive"
+REPLIES = "replies.jsonl"
 
 File = tuple[PurePosixPath, str]
 
@@ -19,26 +21,34 @@ def result_files(runs: Sequence[Run], extra_files: Mapping[str, str], is_free: I
     top = Folder(is_free, reserved=[OVERALL_SUMMARY, ARCHIVE])
     for name, text in extra_files.items():
         yield top.nested_file(name), text
+    replies = top.nested_file(REPLIES)
+    yield replies, _replies(runs)
     if len(runs) == 1:
-        yield from _tree(runs[0], top, top.path / OVERALL_SUMMARY)
+        yield from _tree(runs[0], top, top.path / OVERALL_SUMMARY, files_to_repeat(runs, top, replies))
         return
     with_prompt = len({run.prompt for run in runs}) > 1
     summaries = []
     for number, run in enumerate(runs):
         tree = top.folder(f"{run.model}--{run.prompt}" if with_prompt else run.model, owner=number)
         summaries.append(tree.file("overall_summary", ".json"))
+        yield tree.nested_file(REPLIES), _replies([run])
         yield from _tree(run, tree, summaries[-1])
+    yield from files_to_repeat(runs, top, replies)
     yield top.path / OVERALL_SUMMARY, _json(documents.index_of_runs(runs, [str(path) for path in summaries]))
 
 
-def _tree(run: Run, tree: Folder, summary: PurePosixPath) -> Iterator[File]:
+def _replies(runs: Sequence[Run]) -> str:
     # ASCII, because some readers of JSON Lines also break lines at U+2028.
-    lines = (strict_json.dumps(line, indent=None, ascii_only=True) + "\n" for line in documents.replies(run))
-    yield tree.file("replies", ".jsonl"), "".join(lines)
+    lines = (line for run in runs for line in documents.replies(run))
+    return "".join(strict_json.dumps(line, indent=None, ascii_only=True) + "\n" for line in lines)
+
+
+def _tree(run: Run, tree: Folder, summary: PurePosixPath, further: Iterable[File] = ()) -> Iterator[File]:
     summaries = []
     for number, dataset in enumerate(run.datasets):
         path = yield from _dataset(run, dataset, tree.folder(dataset.name, owner=number))
         summaries.append(str(path.relative_to(tree.path)))
+    yield from further  # after the datasets, which keep their names
     yield summary, _json(documents.overall_summary(run, summaries))
 
 

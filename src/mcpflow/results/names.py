@@ -1,10 +1,11 @@
 """File names for tools, workflows, datasets and models, whatever those are called."""
 
 import itertools
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 MAX_NAME_BYTES = 100
 MAX_DEPTH = 8
@@ -21,6 +22,16 @@ def safe_name(name: str) -> str:
     allowed = "".join(char if char.isprintable() and char not in _FORBIDDEN else "_" for char in name)
     short = allowed.lstrip(". ").encode()[:MAX_NAME_BYTES].decode(errors="ignore").rstrip(". ")
     return f"_{short}" if not short or _WINDOWS_DEVICE.match(short) else short
+
+
+def on_disk(root: Path, name: str | PurePosixPath) -> Path:
+    """A stored name below `root`. It is UTF-8 there whatever the locale, so that any machine opens the folder."""
+    return root / os.fsdecode(str(name).encode("utf-8", "surrogateescape"))
+
+
+def as_stored(name: str) -> str:
+    """The reverse, for a name that the system gave."""
+    return os.fsencode(name).decode("utf-8", "surrogateescape")
 
 
 class Folder:

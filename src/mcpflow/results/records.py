@@ -203,7 +203,9 @@ class Provenance:
     templates: dict[str, str] = field(factory=dict, repr=False)
     """The text of the prompt's templates, by file name. The first is the main one."""
     settings: dict[str, Any] = Factory(dict)
-    """Every setting of this run's model that shapes a reply, by its key in `llm_config`. No unset one, and no secret."""
+    """Each setting of this run's model that is set and shapes a reply, by its key in `llm_config`. No secret."""
+    access: dict[str, Any] = Factory(dict)
+    """The other settings of its model, such as the timeout. `key_variable` names where a key can be given."""
     settings_sent: dict[str, Any] = Factory(dict)
     """The model settings as they really went out."""
     answered_by: tuple[Responder, ...] = ()
@@ -217,6 +219,24 @@ class Provenance:
     """Of the rules by which verdicts are reached. Scores under two versions cannot be compared."""
     config: dict[str, Any] = Factory(dict)
     """The configuration, without keys."""
+
+
+@frozen(kw_only=True)
+class Origin:
+    """How a reply came about. A line of `replies.jsonl` holds it under `mcpflow`, for a replay to keep."""
+
+    run_id: str = ""
+    prompt: str = "default"
+    prompt_hash: str = ""
+    prompt_text: str = ""
+    settings: dict[str, Any] = Factory(dict)
+    settings_sent: dict[str, Any] = Factory(dict)
+    dataset_hash: str = ""
+    usage: Usage = Usage()
+    reasoning: str = ""
+    answered_by: Responder = Responder()
+    earlier_replies: tuple[tuple[str, bool], ...] = ()
+    """Each with whether it was truncated."""
 
 
 @frozen(kw_only=True)

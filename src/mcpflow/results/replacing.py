@@ -8,7 +8,7 @@ import itertools
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -17,7 +17,7 @@ import filelock
 
 from mcpflow.errors import StorageError
 from mcpflow.results.layout import ARCHIVE, OVERALL_SUMMARY, File
-from mcpflow.results.names import Folder
+from mcpflow.results.names import Folder, as_stored, on_disk
 from mcpflow.textfiles import loads, write_atomically
 
 MANIFEST = ".mcpflow-files.json"
@@ -49,7 +49,9 @@ def owner_of(folder: Path) -> Path:
     """The folder that was saved as a whole: the one above, if this is the tree of one of its runs."""
     tree = Path(os.path.abspath(folder))
     inside = not is_managed(tree) and (tree.parent / MANIFEST).is_file()
-    return tree.parent if inside and f"{tree.name}/{OVERALL_SUMMARY}" in _listed_files(tree.parent) else folder
+    return (
+        tree.parent if inside and f"{as_stored(tree.name)}/{OVERALL_SUMMARY}" in _listed_files(tree.parent) else folder
+    )
 
 
 def stays_inside(path: object) -> bool:
@@ -77,7 +79,7 @@ class ResultsFolder:
 
     def is_free(self, path: PurePosixPath, is_folder: bool) -> bool:
         """Whether a new run can use the path without touching what is the user's or following a link."""
-        target = self._root / path
+        target = on_disk(self._root, path)
         if str(path) in self._files or not os.path.lexists(target):
             return True
         return is_folder and target.is_dir() and not target.is_symlink() and not is_managed(target)
@@ -88,7 +90,7 @@ class ResultsFolder:
         shutil.rmtree(incoming, ignore_errors=True)
         try:
             new = [_write(incoming, path, text) for path, text in files]
-            is_same = all(self._holds(name, (incoming / name).read_bytes()) for name in new)
+            is_same = all(self._holds(name, on_disk(incoming, name).read_bytes()) for name in new)
             if is_same and (OVERALL_SUMMARY in new or self._files.keys() == set(new)):
                 return None
             write_atomically(incoming / MANIFEST, json.dumps(new))
@@ -96,7 +98,8 @@ class ResultsFolder:
             old = sorted(self._files, key=lambda name: name != OVERALL_SUMMARY)
             if old and (self._root / MANIFEST).is_file():
                 old.append(MANIFEST)
-            archive = new_archive(self._root / Folder(self.is_free).folder(ARCHIVE).path, [self._root / n for n in old])
+            archives = self._root / Folder(self.is_free).folder(ARCHIVE).path
+            archive = new_archive(archives, [on_disk(self._root, name) for name in old])
             journal = {"archive": archive.relative_to(self._root).as_posix(), "old": old, "new": [MANIFEST, *new]}
             write_atomically(self._root / _JOURNAL, json.dumps(journal))
             _follow_journal(self._root)
@@ -105,10 +108,10 @@ class ResultsFolder:
             if not (self._root / _JOURNAL).exists():
                 shutil.rmtree(incoming, ignore_errors=True)
 
-    def retire(self, keep: str = "") -> Path | None:
-        """Move the run to the archive. Of the file `keep`, a copy stays."""
-        kept = [keep] if keep in self._files else []
-        return self.replace((PurePosixPath(name), (self._root / name).read_bytes().decode()) for name in kept)
+    def retire(self, keep: Collection[str] = ()) -> Path | None:
+        """Move the run to the archive. Of the files and folders in `keep`, a copy stays."""
+        kept = [path for path in map(PurePosixPath, self._files) if {*map(str, (path, *path.parents[:-1]))} & {*keep}]
+        return self.replace((path, on_disk(self._root, path).read_bytes().decode()) for path in kept)
 
     def adopt(self, name: str) -> None:
         """Count a file as one of the run's, so that it goes to the archive with it."""
@@ -118,11 +121,11 @@ class ResultsFolder:
         """Write one more file of the run, which will go to the archive with it. Returns the name that it got."""
         path = Folder(self.is_free, tree).nested_file(name)
         self.adopt(str(path))
-        write_atomically(self._root / path, text)
+        write_atomically(on_disk(self._root, path), text)
         return path.name
 
     def _holds(self, name: str, content: bytes) -> bool:
-        return name in self._files and (self._root / name).read_bytes() == content
+        return name in self._files and on_disk(self._root, name).read_bytes() == content
 
 
 def _listed_files(root: Path) -> list[str]:
@@ -134,19 +137,19 @@ def _listed_files(root: Path) -> list[str]:
         return []
     # A run without its list, as after `cp results/* elsewhere`: take all that has the shape of one.
     trees = {path.parent for name in ("summary.json", OVERALL_SUMMARY) for path in root.glob(f"*/{name}")}
-    inside = [path.relative_to(root).as_posix() for tree in sorted(trees) for path in tree.rglob("*")]
+    inside = [as_stored(path.relative_to(root).as_posix()) for tree in sorted(trees) for path in tree.rglob("*")]
     return [OVERALL_SUMMARY, "replies.jsonl", "report.html", *inside]
 
 
 def _is_plain_file(root: Path, name: str) -> bool:
     """Whether the file is there, and is not reached through a link to some other folder."""
     parents = PurePosixPath(name).parents[:-1]
-    return (root / name).is_file() and not any((root / parent).is_symlink() for parent in parents)
+    return on_disk(root, name).is_file() and not any(on_disk(root, parent).is_symlink() for parent in parents)
 
 
 def _write(folder: Path, path: PurePosixPath, text: str) -> str:
-    (folder / path).parent.mkdir(parents=True, exist_ok=True)
-    (folder / path).write_bytes(text.encode("utf-8", "backslashreplace"))
+    on_disk(folder, path).parent.mkdir(parents=True, exist_ok=True)
+    on_disk(folder, path).write_bytes(text.encode("utf-8", "backslashreplace"))
     return str(path)
 
 
@@ -163,13 +166,13 @@ def _follow_journal(root: Path) -> None:
         raise StorageError(f"{root / _JOURNAL}: damaged. Remove it; no results are stored in it.") from None
 
     for name in old:
-        if not os.path.lexists(root / archive / name):  # else the file now at this name is already the new one
-            _move(root / name, root / archive / name)
+        if not os.path.lexists(on_disk(root / archive, name)):  # else the file now at this name is already the new one
+            _move(on_disk(root, name), on_disk(root / archive, name))
     for emptied in sorted({parent for name in old for parent in PurePosixPath(name).parents[:-1]}, reverse=True):
         with suppress(OSError):  # it still holds files of the user's
-            (root / emptied).rmdir()
+            on_disk(root, emptied).rmdir()
     for name in new:
-        _move(root / _INCOMING / name, root / name)
+        _move(on_disk(root / _INCOMING, name), on_disk(root, name))
     shutil.rmtree(root / _INCOMING, ignore_errors=True)
     (root / _JOURNAL).unlink()
 

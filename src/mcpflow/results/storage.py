@@ -12,7 +12,8 @@ from attrs import evolve
 
 from mcpflow.errors import StorageError
 from mcpflow.results.documents import SCHEMA_VERSION, Document, converter
-from mcpflow.results.layout import OVERALL_SUMMARY, result_files
+from mcpflow.results.layout import OVERALL_SUMMARY, REPLIES, result_files
+from mcpflow.results.names import as_stored, on_disk
 from mcpflow.results.records import DatasetResult, Run, WorkflowResult
 from mcpflow.results.replacing import is_managed, locked, owner_of, stays_inside
 
@@ -41,12 +42,27 @@ def write_runs(runs: Sequence[Run], folder: str | os.PathLike[str], extra_files:
     return root
 
 
-def retire(folder: str | os.PathLike[str] | None, keep: str | os.PathLike[str] | None = None) -> Path | None:
-    """Move the run in the folder, if there is one, to its archive. `keep` is an input that the next try needs."""
+def retire(
+    folder: str | os.PathLike[str] | None,
+    keep: str | os.PathLike[str] | None = None,
+    config: str | os.PathLike[str] | None = None,
+) -> Path | None:
+    """Move the run in the folder, if there is one, to its archive.
+
+    `keep` and `config` are the replies and the configuration that the next try needs, and may lie in the folder.
+    """
     if folder is None or not (root := Path(folder).expanduser()).joinpath(OVERALL_SUMMARY).is_file():
         return None
+    inputs = [_results_folder(one) for one in (keep, config) if one]
+    homes = [one if one.is_dir() else one.parent for one in inputs if one.is_dir() or one.suffix == ".yaml"]
+    inputs += [home / name for home in homes for name in (REPLIES, "config.yaml", "templates")]
+    files = [one for one in inputs if one not in homes]
     with locked(root) as results:
-        return results.retire(os.path.relpath(Path(keep).expanduser(), root) if keep else "")
+        return results.retire([as_stored(Path(os.path.relpath(one, root)).as_posix()) for one in files])
+
+
+def holds_results(path: Path) -> bool:
+    return (_results_folder(path) / OVERALL_SUMMARY).is_file()
 
 
 def adopt(folder: str | os.PathLike[str], file: Path) -> None:
@@ -54,14 +70,14 @@ def adopt(folder: str | os.PathLike[str], file: Path) -> None:
     owner = owner_of(_results_folder(folder))
     if is_managed(owner) and stays_inside(name := os.path.relpath(file, owner)):
         with _writing(owner), locked(owner) as results:
-            results.adopt(name)
+            results.adopt(as_stored(name))
 
 
 def add_file(folder: str | os.PathLike[str], name: str, text: str) -> Path:
     """Add a file to the saved run, under another name if the user has a file of this one."""
     root = _results_folder(folder)
     with _writing(root), locked(owner := owner_of(root)) as results:
-        return root / results.add(PurePosixPath(os.path.relpath(root, owner)), name, text)
+        return root / results.add(PurePosixPath(as_stored(os.path.relpath(root, owner))), name, text)
 
 
 def read_runs(folder: str | os.PathLike[str]) -> tuple[Run, ...]:
@@ -124,7 +140,7 @@ def _workflow(path: Path) -> WorkflowResult:
 def _linked(path: Path, entry: Document) -> Path:
     if not stays_inside(entry["file"]):
         raise ValueError(f"the file {entry['file']!r} is not inside the folder")
-    return path.parent / str(entry["file"])
+    return on_disk(path.parent, str(entry["file"]))
 
 
 @contextmanager
