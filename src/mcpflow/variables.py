@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 from mcpflow.errors import ConfigError
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^{}]*))?\}")
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^{}]*))?\}|\$\{(?:/|input:[^{}]+)\}")
 
 
 def expand(
@@ -21,6 +21,8 @@ def expand(
         if given and match[0] in given:
             return given[match[0]]
         name, default = match.groups()
+        if name is None:
+            return match[0]
         value = os.environ.get(name) if default is None else os.environ.get(name) or default
         if value is None:
             raise ConfigError(f"{where} uses {match[0]}, which is not set. Set that environment variable.")

@@ -61,7 +61,7 @@ def test_replies_are_read_tolerantly(model, reply):
 
 
 def test_good_cases_are_kept_and_the_model_is_shown_what_was_wrong(model):
-    first = [echo("a"), echo(5), echo("b", "matches:x"), echo("a"), case("wipe"), {"input": {"text": "c"}}]
+    first = [echo("a"), echo(5), echo("b", "resembles:x"), echo("a"), case("wipe"), {"input": {"text": "c"}}]
     suite = generate(model, json.dumps(first), "Sorry.", json.dumps([echo("d")]), count=3)
     assert texts(suite.cases) == ["a", "d"]
     complaint = model.requests[2].texts[-1]

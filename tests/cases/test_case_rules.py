@@ -213,3 +213,44 @@ def test_steps_end_at_a_result_that_lacks_the_value():
     result = verdict(case("t", {"n": "${1.id}"}, steps=[{"toolName": "open"}]), says('{"n": 7}'))
     assert (result.status, len(result.steps), result.actual) == ("failed", 1, {"n": 7})
     assert result.message == "step 2 (t): the earlier result has nothing at ${1.id}"
+
+
+def at(path, kind, value):
+    return rule(kind, value) | {"path": path}
+
+
+ORDER = says('{"id": 5, "code": "5", "buyer": "Zo\\u00eb", "lines": [{"sku": "TEA"}, {"sku": "JAM"}], "note": null}')
+
+
+@pytest.mark.parametrize(
+    ("written", "result", "status"),
+    [
+        ("not_contains:error", says("fine"), "passed"),
+        ("not_contains:fin", says("fine"), "failed"),
+        ("not_equals:5", wrapped(5), "failed"),
+        ("not_contains_key:secret", ORDER, "passed"),
+        ("not_llm:is rude", says("fine"), "error"),
+        (r"matches:^T-\d{3}$", wrapped("T-123"), "passed"),
+        (r"matches:^T-\d{3}$", wrapped("T-1234"), "failed"),
+        (r"matches:Zo\p{Ll}", ORDER, "passed"),
+        ("not_matches:(?i)FINE", says("fine"), "failed"),
+        ("length:2", wrapped([1, 2]), "passed"),
+        ("length:0", says(structuredContent={"result": []}), "passed"),
+        ("length:1..", says("[]"), "failed"),
+        ("length:..3", says("four"), "failed"),
+        ("length:5", says("12345"), "passed"),
+        ("length:1", wrapped(5), "failed"),
+        (at("lines", "length", {"min": 1, "max": 2}), ORDER, "passed"),
+        (at("lines.0.sku", "equals", "TEA"), ORDER, "passed"),
+        (at("$.lines[-1].sku", "matches", "^JAM$"), ORDER, "passed"),
+        (at("lines.0", "contains", "JAM"), ORDER, "failed"),
+        (at("id", "equals", 5), ORDER, "passed"),
+        (at("code", "equals", 5), ORDER, "failed"),
+        (at("id", "equals", "5"), ORDER, "failed"),
+        (at("note", "equals", None), ORDER, "passed"),
+        (at("absent", "equals", None), ORDER, "failed"),
+        (at("absent", "not_equals", 1), ORDER, "failed"),
+    ],
+)
+def test_negation_patterns_lengths_and_paths(written, result, status):
+    assert verdict(case("t", {}, written), result).status == status

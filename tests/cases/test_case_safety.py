@@ -163,12 +163,11 @@ def test_a_result_over_the_limit_is_not_taken_for_a_stray_print(monkeypatch):
     assert ("more than 1 MiB" in report.cases[0].message, report.notes) == (True, ())
 
 
-def test_only_the_unknown_tools_that_are_shown_are_looked_up(monkeypatch):
+def test_a_likely_name_is_sought_only_for_the_first_unknown_tools(monkeypatch):
     looked_up = []
     monkeypatch.setattr("mcpflow.cases.servers.did_you_mean", lambda name, _: looked_up.append(name) or "")
-    with pytest.raises(mcpflow.MCPFlowError, match="and 880 more"):
-        cases.run(config(s=plain()), [case(f"old_{number}") for number in range(900)])
-    assert len(looked_up) == 20
+    report = cases.run(config(s=plain()), [case(f"old_{number}") for number in range(900)])
+    assert (report.tally.failed, len(looked_up)) == (900, 20)
 
 
 def test_a_script_with_a_coding_line_is_read():

@@ -97,7 +97,8 @@ def test_odd_json_gets_a_verdict_at_once(tmp_path):
     report = cases.run(
         PLAIN, [case("chatter", {"half": 1}, "contains:face"), case("chatter", {"nesting": 1})], output=tmp_path
     )
-    assert statuses(cases.load(tmp_path)) == ["passed", "failed"]
+    assert statuses(cases.load(tmp_path)) == ["failed", "failed"]
+    assert "half a surrogate pair" in report.cases[0].message
     assert "levels deep" in report.cases[1].message
 
 
@@ -125,10 +126,11 @@ def test_a_server_that_does_not_start_shows_its_command_and_stderr():
         cases.run(config(bad={"command": "no-such-program", "args": ["--flag"]}), [case("t")])
 
 
-def test_an_unknown_tool_is_refused_before_any_case_runs(tmp_path):
-    with pytest.raises(ConfigError, match=r"cases: case 'b': toolName: unknown tool 'ecko'\. Did you mean 'echo'"):
-        cases.run(config(s=plain(JOURNAL=str(tmp_path / "calls"))), [case("count"), case("ecko", id="b")])
-    assert not (tmp_path / "calls").exists()
+def test_a_case_whose_tool_is_gone_fails_and_the_others_run():
+    listed = [case("ecko"), case("ecko", status="error"), case("count", steps=[{"toolName": "ecko"}]), case("count")]
+    report = cases.run(PLAIN, listed)
+    assert statuses(report) == ["failed", "failed", "failed", "passed"]
+    assert report.cases[0].message == "the server lists no tool 'ecko'. Did you mean 'echo'?"
 
 
 def test_several_servers(shop_url):
@@ -263,8 +265,12 @@ def test_a_correct_server_passes_its_generated_suite(shop_suite):
 def test_a_broken_server_fails_the_right_cases():
     suite = cases.generate(BROKEN, verify=True)
     assert {one.id for one in suite.for_review} == {
-        *(f"{tool}_{n}" for tool in ("misspelt", "always_raises", "mixes_types", "wrong_output") for n in (1, 2, 3)),
-        *("divides_wrongly_1", "breaks_when_empty_2", "accepts_anything_4", "accepts_anything_5"),
+        *(f"misspelt_{end}" for end in ("1", "name-empty", "name-not-ASCII")),
+        *(f"always_raises_{end}" for end in ("1", "city-empty", "city-not-ASCII")),
+        *(f"mixes_types_{end}" for end in ("1", "count-0", "count-negative")),
+        *(f"wrong_output_{end}" for end in ("1", "a-0", "a-negative")),
+        *("divides_wrongly_1", "breaks_when_empty_text-empty"),
+        *("accepts_anything_n-missing", "accepts_anything_n-wrong-type"),
     }
     assert sum(one.tool == "sound" for one in suite.cases) == 5
 
@@ -285,16 +291,22 @@ def test_a_dataset_runs_on_a_copy_with_its_own_cases(tmp_path):
                 file.write(text)
             return 12 // len(Path("notes.txt").read_text())
 
+        @mcp.resource("notes://{name}")
+        def notes(name: str) -> str:
+            return Path(f"{name}.txt").read_text()
+
         mcp.run()
     """
     listed = [
         case("note", {"text": ""}, "error_type:ZeroDivisionError", status="error"),
         case("note", {"text": "die"}),
         case("note", {"text": "abc"}, "equals:4"),
+        {"resource": "notes://notes", "expect": {"validation_rules": ["equals:abc"]}},
+        {"resource": "notes://absent"},
     ]
     root = write_project(tmp_path, server, [("note", {"text": "a"})], files={"testcases.json": json.dumps(listed)})
     before = sorted(os.listdir(root))
     report = cases.run(root)
-    assert statuses(report) == ["passed", "failed", "passed"]
+    assert statuses(report) == ["passed", "failed", "passed", "passed", "failed"]
     assert "status 4" in report.cases[1].message
     assert sorted(os.listdir(root)) == before

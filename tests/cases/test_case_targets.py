@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from support.case_servers import config
@@ -24,6 +25,10 @@ def written(folder, data):
         (config(s={"command": "x", "env": {"A": ["hunter22"]}}), "env.A must be text"),
         (config(s={"command": "x", "env": {"A": "${NOT_SET_ANYWHERE}"}}), "which is not set"),
         (config(s={"command": "x", "cwd": "absent"}), "cwd is not a folder"),
+        (config(s={"command": "x", "envFile": "absent"}), "envFile is not a file"),
+        (config(s={"command": "x", "env": {"A": "${input:key}"}}), "only an editor can fill in"),
+        (config(s={"command": "x", "environment": {"A": "hunter22"}}), "Did you mean 'env'"),
+        (config(s={"command": "x", "arg": ["hunter22"]}), "Did you mean 'args'"),
         (config(s={"url": "localhost:80"}), "url must be an address"),
         (config(s={"url": "http://localhost", "headers": {"Key": "hunter22\nx"}}), "one line of ASCII"),
         (config(s={"command": "x"}) | {"numTestsPerTool": 0}, "numTestsPerTool must be"),
@@ -63,3 +68,29 @@ def test_the_fixture_variable_is_left_for_later(monkeypatch):
         {"HOME": FIXTURE},
         "${fixture}/sub",
     )
+
+
+def test_a_file_as_an_editor_writes_it(tmp_path):
+    (tmp_path / ".vscode").mkdir()
+    (tmp_path / ".env").write_text("TOKEN=from-the-file\nMODE=file\n")
+    (tmp_path / ".vscode" / "mcp.json").write_text("""{
+      // "servers": {},
+      "inputs": [{"id": "db-name", "default": "scratch"}], /* asked for once */
+      "servers": {"s": {"command": "x", "envFile": ".env", "env": {"MODE": "own"}, "autoApprove": [], "timeout": 9,
+        "args": ["${workspaceFolder}${/}data", "${userHome}", "${input:db-name}", "http://a/*b*/,]",],},},
+    }""")
+    target = read_target(tmp_path / ".vscode" / "mcp.json")
+    assert target.servers[0].arguments[1:] == (str(tmp_path / "data"), str(Path.home()), "scratch", "http://a/*b*/,]")
+    assert target.servers[0].env == {"TOKEN": "from-the-file", "MODE": "own"}
+    assert (target.redactor.text("from-the-file"), target.notes) == ("[redacted]", ())
+
+
+def test_a_setting_that_has_no_effect_where_it_stands_is_noted():
+    entry = {"command": "x", "headers": {"A": "b"}, "parameterValues": {"a": 1}}
+    notes = read_target(config(s=entry) | {"env": {"A": "b"}, "num_tests_per_tool": 3}).notes
+    assert [note.split(": ")[-1].split()[0] for note in notes] == [
+        "env",
+        "num_tests_per_tool",
+        "headers",
+        "parameterValues",
+    ]

@@ -44,7 +44,8 @@ def test_generate_then_run_with_every_default(capsys):
         ([case("count"), case("wipe", generated="schema")], 0),
         ([case("count"), case("crash")], 1),
         ([case("crash"), case("count", {}, "llm:is small")], 3),
-        ([case("absent")], 2),
+        ([case("absent")], 1),
+        ([case("crash", xfail=True)], 0),
         ([], 2),
     ],
 )

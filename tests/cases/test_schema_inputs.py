@@ -61,7 +61,7 @@ def test_an_older_draft_is_read_as_one():
         "type": "array",
         "items": [{"type": "boolean"}, {"type": "integer", "minimum": 7, "exclusiveMinimum": True}],
     }
-    assert arguments(taking(pair=pair), "valid") == [{"pair": [False, 8]}]
+    assert arguments(taking(pair=pair), "valid") == [{"pair": [False, 8]}, {"pair": [True, 8]}]
 
 
 def test_a_recursive_schema_ends():
@@ -120,3 +120,44 @@ def test_inputs_are_what_they_claim_to_be(properties, seed):
     assert made == inputs_for(schema, seed=seed)
     for one in made:
         assert jsonschema.Draft202012Validator(schema).is_valid(one.arguments) == (one.kind != "invalid")
+
+
+def valid(schema):
+    made, _ = cases_from_schema(ListedTool(name="t", input_schema=schema))
+    return [case.steps[0].input for case in made if case.steps[0].status == "success"]
+
+
+def shape(kind):
+    return taking(kind={"const": kind}, **{f"{kind}_size": {"type": "number"}})
+
+
+KINDS = [f"k{number}" for number in range(14)]
+
+
+@pytest.mark.parametrize("union", ["oneOf", "anyOf"])
+def test_every_variant_of_a_union_gets_a_case_wherever_the_union_is(union):
+    choice = {union: [{"$ref": f"#/$defs/{kind}"} for kind in KINDS]}
+    defined = {"$defs": {kind: shape(kind) for kind in KINDS}}
+    at_root = valid(taking(kind={"type": "string"}) | choice | defined)
+    listed = valid(taking([], job=taking([], shapes={"type": "array", "items": choice})) | defined)
+    assert {one["kind"] for one in at_root} == set(KINDS)
+    assert {item["kind"] for one in listed for item in one.get("job", {}).get("shapes", ())} == set(KINDS)
+
+
+def test_each_type_of_a_parameter_is_tried():
+    assert {type(one["x"]) for one in valid(taking(x={"type": ["integer", "string", "null"], "default": 5}))} == {
+        int,
+        str,
+        type(None),
+    }
+
+
+def test_nested_options_are_filled_but_a_given_value_stays():
+    options = taking([], sort=taking([], order={"enum": ["up", "down"]}), folder={"type": ["string", "integer"]})
+    made = [one.get("options", {}) for one in arguments(taking([], options=options), "valid", known={"folder": "mine"})]
+    assert {one.get("sort", {}).get("order") for one in made} == {None, "up", "down"}
+    assert {one.get("folder") for one in made} == {None, "mine"}
+
+
+def test_a_pattern_with_a_unicode_class_gets_a_match():
+    assert arguments(taking(name={"type": "string", "pattern": r"^\p{Lu}\p{Ll}+$"}), "valid") == [{"name": "Aaaa"}]

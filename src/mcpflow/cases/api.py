@@ -12,8 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 from attrs import evolve
 
 from mcpflow.cases.format import case_to_json, parse_cases, read_cases
-from mcpflow.cases.generating import CASES_FILE, Suite, make_suite
-from mcpflow.cases.merging import read_entries
+from mcpflow.cases.generating import CASES_FILE, Suite, earlier_entries, make_suite
 from mcpflow.cases.proof import demand_proof
 from mcpflow.cases.records import Case, CaseResult
 from mcpflow.cases.report import CaseReport, retire
@@ -24,7 +23,7 @@ from mcpflow.loops import run_sync
 from mcpflow.plugins import Plugins
 from mcpflow.results.outputs import on_failure
 from mcpflow.results.storage import check_writable
-from mcpflow.servers.targets import ProjectTarget, ServerSource, Target, read_target
+from mcpflow.servers.targets import ProjectTarget, ProtocolChoice, ServerSource, Target, read_target
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -51,6 +50,7 @@ async def agenerate(
     verify: bool = False,
     allow_destructive: bool = False,
     timeout: float | None = None,
+    protocol: ProtocolChoice = "auto",
     plugins: Iterable[object] = (),
 ) -> Suite:
     """Generate test cases: from the schemas alone, or with a model if one is given or configured.
@@ -69,7 +69,7 @@ async def agenerate(
     """
     if count is not None and (type(count) is not int or count < 1):
         raise ConfigError(f"The number of cases a tool must be a whole number, at least 1, not {count!r}.")
-    target = read_target(server, as_names(servers))
+    target = read_target(server, as_names(servers), protocol)
     guidance = evolve(
         target.guidance,
         count=count or target.guidance.count,
@@ -82,9 +82,12 @@ async def agenerate(
     runner.check_models(generating=True)
     if output is not None:
         check_writable(output)
-        read_entries(Path(output).expanduser() / CASES_FILE)  # one that cannot be merged shows before a model is paid
+    # A file that cannot be merged shows here, before a model is paid.
+    earlier = [] if output is None else earlier_entries(Path(output).expanduser())
     async with runner:
-        suite = await make_suite(runner, guidance, tools=as_names(tools), verify=verify, with_source=source)
+        suite = await make_suite(
+            runner, guidance, tools=as_names(tools), verify=verify, with_source=source, earlier=earlier
+        )
     suite = evolve(suite, partial=bool(tools or servers))
     if output is not None and (archive := suite.save(output)):
         suite = evolve(suite, notes=(*suite.notes, f"The earlier files are kept in {archive}."))
@@ -108,6 +111,7 @@ async def arun(
     max_turns: int = DEFAULT_MAX_TURNS,
     judge_model: str | None = None,
     timeout: float | None = None,
+    protocol: ProtocolChoice = "auto",
     plugins: Iterable[object] = (),
 ) -> CaseReport:
     """Run test cases in order. Bad input raises ConfigError before any of them runs.
@@ -123,11 +127,12 @@ async def arun(
         fresh: Give each case a server of its own.
         e2e: Give each case's query to the model, and check what it does with the tools.
         timeout: Seconds for one call, in place of `e2e_config.execution_timeout`.
+        protocol: `legacy` shakes hands and keeps a session, even with a server that has a newer protocol.
     """
     results: list[CaseResult] = []
     async with AsyncExitStack() as stack:
         stack.enter_context(on_failure(lambda: None if results else retire(output)))
-        target, loaded = read_target(server, as_names(servers)), Plugins(plugins)
+        target, loaded = read_target(server, as_names(servers), protocol), Plugins(plugins)
         where, found = gather_cases(cases, target, loaded)
         if servers:
             found = tuple(case for case in found if all(step.server in ("", *as_names(servers)) for step in case.steps))

@@ -1,16 +1,21 @@
 """The rule types that ship with mcpflow. The first line of a rule's docstring is shown to a generating model."""
 
 import json
+import math
+import re
 from typing import Any
 
 from mcpflow.cases.faults import error_types, is_a
 from mcpflow.cases.protocol import Response, Rule
+from mcpflow.cases.references import steps_named
 from mcpflow.cases.values import ABSENT, at_path, leaves, parsed, same
 from mcpflow.differential.values import compare_values
 from mcpflow.hookspecs import hookimpl
 from mcpflow.results.records import StageResult, Status
 from mcpflow.wire.call import as_text
 from mcpflow.wire.schemas import SchemaError, check_schema, violation
+
+_MATCH_SECONDS = 5
 
 
 def _verdict(holds: bool, otherwise: str, expected: Any, actual: Any) -> StageResult:
@@ -54,11 +59,68 @@ class Equals:
     def check(self, response: Response, value: Any) -> StageResult:
         as_json = parsed(value) if isinstance(value, str) else ABSENT
         wanted = [value] if as_json is ABSENT else [as_json, value]
-        readings = (*response.readings, response.text, parsed(response.text))
+        readings: tuple[Any, ...] = (*response.readings, response.text, parsed(response.text))
+        if response.is_part:  # where an id has turned from 5 into "5", that is the news
+            wanted, readings = [value], response.readings
         holds = any(same(one, reading) for one in wanted for reading in readings)
         first = None if holds else next(iter(compare_values(wanted[0], response.value).differences), None)
         how = f"{first.where or 'the response'} {first.problem}" if first else "the response differs"
         return _verdict(holds, how, wanted[0], response.value)
+
+
+class Matches:
+    """The response's text has a match for the value, which is a regular expression."""
+
+    name = "matches"
+
+    def validate(self, value: Any) -> None:
+        import regex
+
+        _need_text(value, "a regular expression")
+        try:
+            regex.compile(value)
+        except regex.error as problem:
+            raise ValueError(f"not a regular expression ({problem})") from None
+
+    def check(self, response: Response, value: str) -> StageResult:
+        import regex
+
+        written = parsed(response.text)
+        texts = [response.text, *([as_text(written)] if isinstance(written, dict | list) else [])]
+        try:
+            holds = any(regex.search(value, text, timeout=_MATCH_SECONDS) for text in texts)
+        except TimeoutError:
+            return StageResult(Status.ERROR, f"the pattern took more than {_MATCH_SECONDS} s. Simplify it")
+        return _verdict(holds, "the response does not match the pattern", value, response.text)
+
+
+class Length:
+    """The response has this many items, keys or characters: a number, or a range such as "1..5" or "1.."."""
+
+    name = "length"
+
+    def validate(self, value: Any) -> None:
+        if not any(steps_named(value)):
+            self._range(value)
+
+    def check(self, response: Response, value: Any) -> StageResult:
+        least, most = self._range(value)
+        measured = response.value
+        if not isinstance(measured, str | list | dict):
+            if "structuredContent" in response.result or (not response.call.texts and response.call.blocks):
+                return _verdict(False, "the response is not a list, an object or text", value, measured)
+            measured = response.text  # text that happens to read as a number
+        return _verdict(least <= len(measured) <= most, f"the length is {len(measured)}", value, len(measured))
+
+    def _range(self, value: Any) -> tuple[int, float]:
+        text = as_text(value)
+        if isinstance(value, dict) and value.keys() <= {"min", "max"}:
+            text = f"{value.get('min', '')}..{value.get('max', '')}"
+        if (found := re.fullmatch(r"(\d*)(?:\.\.(\d*))?", text.replace(" ", ""))) and any(found.groups()):
+            most = found[1] if found[2] is None else found[2]
+            if int(found[1] or 0) <= (limit := int(most) if most else math.inf):
+                return int(found[1] or 0), limit
+        raise ValueError('give a whole number, or a range such as "1..5", "1.." or "..5"')
 
 
 class Schema:
@@ -139,4 +201,4 @@ class Llm:
 
 @hookimpl
 def mcpflow_rules() -> list[Rule]:
-    return [Contains(), Equals(), Schema(), ContainsKey(), ErrorType(), Llm()]
+    return [Contains(), Equals(), Matches(), Length(), Schema(), ContainsKey(), ErrorType(), Llm()]

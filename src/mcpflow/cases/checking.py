@@ -2,10 +2,10 @@
 
 import inspect
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any, Protocol
 
-from attrs import Factory, evolve, frozen
+from attrs import evolve, frozen
 
 from mcpflow.cases.faults import fault
 from mcpflow.cases.protocol import LlmJudge, Response
@@ -13,15 +13,23 @@ from mcpflow.cases.records import Case, CaseResult, CaseStep, Expectation, RuleO
 from mcpflow.cases.references import MissingValueError, fill
 from mcpflow.cases.values import ABSENT, clip, parsed
 from mcpflow.output import one_line
-from mcpflow.plugins import Plugins
+from mcpflow.plugins import Offer, Plugins
 from mcpflow.redaction import Redactor
 from mcpflow.results.records import StageResult, Status
 from mcpflow.wire.call import Call, as_text
-from mcpflow.wire.schemas import SchemaError, violation
 
 MAX_STORED_CHARS = 4000
 
 Caller = Callable[[str, dict[str, Any]], Awaitable[Call]]
+
+
+class Gate(Protocol):
+    """Checks of every step, beside the case's own. Their findings are not yet masked."""
+
+    async def before(self, case: Case, step: CaseStep) -> RuleOutcome | None:
+        """Why the step is not to be run."""
+
+    def after(self, step: CaseStep, response: Response) -> Iterable[RuleOutcome]: ...
 
 
 async def run_case(
@@ -32,7 +40,10 @@ async def run_case(
     async def perform(step: CaseStep) -> Response:
         return Response(await call(step.tool, step.input))
 
-    return await Checker(plugins, judge, redactor or Redactor()).run(case, perform)
+    checker = Checker(plugins, judge, redactor or Redactor())
+    if case.skip or any(step.is_read for step in case.steps):
+        return checker.blank(case, Status.SKIPPED, case.skip or "only `mcpflow cases run` reads resources")
+    return await checker.run(case, perform)
 
 
 @frozen
@@ -42,8 +53,7 @@ class Checker:
     plugins: Plugins
     judge: LlmJudge | None
     redactor: Redactor
-    output_schemas: Mapping[tuple[str, str], dict[str, Any]] = Factory(dict)
-    """By server and tool."""
+    gate: Gate | None = None
 
     async def run(self, case: Case, perform: Callable[[CaseStep], Awaitable[Response]]) -> CaseResult:
         result, _ = await self.run_steps(case, len(case.steps), perform)
@@ -63,6 +73,9 @@ class Checker:
             except MissingValueError as missing:
                 result = result.decided_by(self.lacking(missing), prefix)
                 break
+            if objection := await self.objection(case, step):
+                result = result.decided_by(objection, prefix if objection.status is not Status.SKIPPED else "")
+                break
             response = await perform(step)
             checked = await self.check(case, step, response)
             result = evolve(result, steps=(*result.steps, checked))
@@ -73,10 +86,15 @@ class Checker:
             earlier[str(number)] = earlier[step.id] = response
         return evolve(result, seconds=time.perf_counter() - started), earlier
 
+    async def objection(self, case: Case, step: CaseStep) -> RuleOutcome | None:
+        found = await self.gate.before(case, step) if self.gate else None
+        return found and self._masked(found)
+
     async def check(self, case: Case, step: CaseStep, response: Response) -> StepResult:
         findings = [self._outcome(step, response)]
+        if findings[0].status is Status.PASSED and self.gate:
+            findings += map(self._masked, self.gate.after(step, response))
         if findings[0].status is Status.PASSED and not (response.is_error and step.status == "success"):
-            findings += self._declared_output(step, response)
             seen = evolve(response, fields=case.extra, judge=self.judge)
             findings += [await self._apply(rule, seen) for rule in step.rules]
         return self.record(response, tuple(findings))
@@ -114,6 +132,9 @@ class Checker:
         message = f"the earlier result has nothing at {missing.reference}"
         return self.finding("reference", Status.FAILED, message, missing.reference, missing.result)
 
+    def _masked(self, found: RuleOutcome) -> RuleOutcome:
+        return self.finding(found.rule, found.status, found.message, found.expected, found.actual)
+
     def _kept(self, value: Any) -> Any:
         if value is None:
             return None
@@ -137,27 +158,34 @@ class Checker:
             return self.finding("status", Status.PASSED, f"refused, as it may be: {response.text}")
         return self.finding("status", Status.FAILED, f"{reason}: {response.text}", "success", f"error: {response.text}")
 
-    def _declared_output(self, step: CaseStep, response: Response) -> list[RuleOutcome]:
-        """Clients reject a result that breaks the output schema which the tool itself declares."""
-        schema = self.output_schemas.get((step.server, step.tool))
-        if schema is None or response.is_error:
-            return []
-        structured = response.result.get("structuredContent")
-        try:
-            problem = violation(schema, structured)
-        except SchemaError as unusable:
-            message = f"the tool's output schema cannot be used ({unusable})"
-            return [self.finding("output_schema", Status.ERROR, message)]
-        if not problem:
-            return []
-        why = "it has no structured content" if structured is None else problem
-        message = f"the result breaks the tool's own output schema ({why})"
-        return [self.finding("output_schema", Status.FAILED, message, schema, structured or response.text)]
+    async def _apply(self, rule: Expectation, whole: Response) -> RuleOutcome:
+        offers = self.plugins.offers("rules")
+        negated = rule.type not in offers
+        offer = offers[rule.type.removeprefix("not_") if negated else rule.type]
+        response = whole.at(rule.path) if rule.path else whole
+        if response is None:  # also where negated, or a renamed key would make the rule hold for ever
+            verdict = StageResult(Status.FAILED, "the response has nothing there")
+        else:
+            verdict = await self._verdict(offer, rule.value, response)
+            if negated and verdict.status is Status.PASSED:
+                details = {"expected": {"not": rule.value}}
+                verdict = StageResult(Status.FAILED, f"`{offer.item.name}` holds, and must not", details=details)
+            elif negated and verdict.status is Status.FAILED:
+                verdict = StageResult(Status.PASSED)
+        if verdict.status is Status.PASSED:
+            return self.finding(rule.type, Status.PASSED, verdict.message)
+        message = f"{rule.type}{f' at {rule.path}' if rule.path else ''}: {verdict.message}"
+        return self.finding(
+            rule.type,
+            verdict.status,
+            f"{rule.message} ({message})" if rule.message else message,
+            verdict.details.get("expected", rule.value),
+            verdict.details.get("actual", (response or whole).value),
+        )
 
-    async def _apply(self, rule: Expectation, response: Response) -> RuleOutcome:
-        offer = self.plugins.offers("rules")[rule.type]
+    async def _verdict(self, offer: Offer, value: Any, response: Response) -> StageResult:
         try:
-            verdict = offer.item.check(response, rule.value)
+            verdict = offer.item.check(response, value)
             if inspect.isawaitable(verdict):
                 verdict = await verdict
             if isinstance(verdict, bool):
@@ -166,23 +194,15 @@ class Checker:
                 raise TypeError(f"check() must return a bool or a StageResult, not {type(verdict).__name__}")
         except (Exception, SystemExit) as problem:
             why = f"the rule, from the plugin {offer.plugin!r}, raised {type(problem).__name__}: {problem}"
-            verdict = StageResult(Status.ERROR, why)
-        if verdict.status is Status.PASSED:
-            return self.finding(rule.type, Status.PASSED, verdict.message)
-        message = f"{rule.type}: {verdict.message}"
-        return self.finding(
-            rule.type,
-            verdict.status,
-            f"{rule.message} ({message})" if rule.message else message,
-            verdict.details.get("expected", rule.value),
-            verdict.details.get("actual", response.value),
-        )
+            return StageResult(Status.ERROR, why)
+        return verdict
 
 
 def filled(step: CaseStep, earlier: Mapping[str, Response]) -> CaseStep:
     """The step with its references to earlier results replaced."""
     rules = tuple(evolve(rule, value=fill(rule.value, earlier)) for rule in step.rules)
-    return evolve(step, input=fill(step.input, earlier), rules=rules)
+    given = fill(step.input, earlier)
+    return evolve(step, input={"uri": as_text(given["uri"])} if step.is_read else given, rules=rules)
 
 
 def worst(findings: tuple[RuleOutcome, ...]) -> RuleOutcome | None:

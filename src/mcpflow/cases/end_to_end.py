@@ -11,11 +11,12 @@ from mcpflow.cases.prompts import Prompts
 from mcpflow.cases.protocol import LlmJudge, Response
 from mcpflow.cases.records import Case, CaseResult, CaseStep, Conversation, ListedTool, RuleOutcome
 from mcpflow.cases.references import MissingValueError, fill
-from mcpflow.cases.replies import Model, without_thinking
+from mcpflow.cases.replies import Model
 from mcpflow.cases.servers import Servers
 from mcpflow.cases.values import clip, same
 from mcpflow.providers.protocol import Message, ToolCall, ToolSpec
 from mcpflow.results.records import Status
+from mcpflow.source.answer import without_thinking
 from mcpflow.wire.call import as_text
 from mcpflow.wire.schemas import SchemaError, violation
 
@@ -60,6 +61,8 @@ class Agent:
                 step, query = filled(step, earlier), as_text(fill(query, earlier))
         except MissingValueError as missing:
             return result.decided_by(self.checker.lacking(missing))
+        if objection := await self.checker.objection(case, step):
+            return result.decided_by(objection)
         wanted = self.servers.find(step.tool, step.server)
         # The model chooses its own arguments, so even a case that a user wrote unlocks no destructive tool.
         tools = [tool for tool in self.servers.tools if self.allow_destructive or not tool.destructive]
@@ -69,9 +72,11 @@ class Agent:
 
     def _unsuited(self, case: Case) -> str:
         step = case.steps[-1]
-        tool = self.servers.find(step.tool, step.server)
+        tool = self.servers.listed(step)
         if not case.query.strip():
             return "it has no query to give the model"
+        if tool is None:
+            return "it ends by reading a resource, which the model cannot do" if step.is_read else ""
         if tool.destructive and not self.allow_destructive:
             return f"{tool.name} may be destructive, as it is not marked otherwise. Pass --allow-destructive"
         try:
@@ -93,7 +98,7 @@ class Agent:
                 cut = "the model's answer was cut off at the token limit" if reply.truncated else ""
                 return _Transcript(calls, turn, without_thinking(reply.text), cut)
             wishes = reply.tool_calls[:MAX_CALLS_A_TURN]
-            messages.append(Message("assistant", reply.text, tool_calls=wishes))
+            messages.append(Message("assistant", reply.text, tool_calls=wishes, native=reply.native))
             for wish in wishes:
                 messages.append(await self._serve(wish, offered, calls))
         return _Transcript(calls, self.max_turns, "", f"the model gave no final answer in {self.max_turns} turns")

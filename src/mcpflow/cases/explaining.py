@@ -1,10 +1,9 @@
 """Why a case did not pass, in lines of plain text."""
 
-import textwrap
-
 from mcpflow.cases.records import CaseResult
 from mcpflow.cases.values import clip
 from mcpflow.results.records import Status
+from mcpflow.servers.logs import quoted
 from mcpflow.wire.call import as_json
 
 
@@ -22,7 +21,7 @@ def explain(result: CaseResult, *, width: int = 2000, stderr_lines: int = 40) ->
         if finding.status is not Status.PASSED and not result.message.endswith(finding.message):
             lines += [f"also {finding.message}", *_compared(finding.expected, finding.actual, width)]
     if stderr_lines and (log := result.stderr.strip().splitlines()[-stderr_lines:]):
-        lines += ["stderr:", *textwrap.indent("\n".join(clip(line, width) for line in log), "  ").splitlines()]
+        lines += ["stderr:", *quoted("\n".join(clip(line, width) for line in log))]
     return lines
 
 

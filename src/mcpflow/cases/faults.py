@@ -3,6 +3,7 @@
 import builtins
 import re
 
+from mcpflow.cases.mistakes import BROKEN_CODE, MISHANDLED, said_of
 from mcpflow.cases.protocol import Response
 from mcpflow.cases.records import Tolerance
 from mcpflow.cases.values import leaves
@@ -13,20 +14,8 @@ from mcpflow.wire.tracebacks import TYPE_NAME, raised_type
 _FRAMEWORK_PREFIX = re.compile(r"^(?:Error (?:calling|executing) tool \S+?(?::\s*|$)|MCP error -?\d+: )")
 _TYPE_KEYS = ("type", "error_type", "errorType", "exception", "name", "code", "error")
 
-# What interpreters say about code that no input could have made right.
-_BROKEN_CODE = re.compile(
-    r"name '\w+' is not defined|^\w+ is not defined$|No module named|cannot import name|Cannot find module"
-    r"|cannot access (?:local|free) variable|referenced before assignment|^not (?:yet )?implemented\W*$"
-    r"|Output validation error|structured_content must be|nil pointer dereference|NullPointerException",
-    re.IGNORECASE,
-)
+_UNWRITTEN = re.compile(r"not (?:yet )?implemented\W*", re.IGNORECASE)
 _BROKEN_TYPES = {"NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError", "NotImplementedError"}
-# What they say about a value of the wrong kind, which is a fault only if the input had the kind that the schema asks.
-_MISHANDLED = re.compile(
-    r"has no attribute '|unsupported operand type|object is not (?:subscriptable|callable|iterable)"
-    r"|can only concatenate|not supported between instances of|indices must be integers|required positional argument"
-    r"|unexpected keyword argument|maximum recursion depth|Maximum call stack|Cannot read propert|is not a function"
-)
 _REFUSAL = re.compile(
     r"\b(?:not|no|none|nothing|never|cannot|unable|unknown|invalid|illegal|unsupported|unrecogni[sz]ed|unauthori[sz]ed"
     r"|unavailable|must|should|needs?|requires?|required|expected|only|missing|empty|full|already|first|denied|refused"
@@ -70,11 +59,13 @@ def is_a(name: str, wanted: str) -> bool:
 def fault(response: Response, tolerate: Tolerance) -> str:
     """Why an error on a guessed input counts against the server, or "" when a correct server could have given it."""
     message, raised = _message(response), raised_type(response.stderr)
-    if raised in _BROKEN_TYPES or _BROKEN_CODE.search(message):
+    # The words outrank the type where there are some, since they show whether the input brought the name.
+    is_broken = said_of(BROKEN_CODE, message, response) if BROKEN_CODE.search(message) else raised in _BROKEN_TYPES
+    if is_broken or _UNWRITTEN.fullmatch(message):
         return "the tool's code is broken"
     if tolerate == "any":
         return ""
-    if _MISHANDLED.search(message):
+    if said_of(MISHANDLED, message, response):
         return "the tool's code cannot handle an input that its schema allows"
     if _explains(message, response):
         return ""

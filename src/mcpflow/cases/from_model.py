@@ -8,26 +8,27 @@ from typing import Any
 
 from attrs import Factory, define, evolve, frozen
 
+from mcpflow.cases.conformance import misfit
 from mcpflow.cases.format import FieldError, parse_case
 from mcpflow.cases.from_schema import plain_query
 from mcpflow.cases.prompts import Prompts
 from mcpflow.cases.records import Case, ListedTool
 from mcpflow.cases.references import steps_named
-from mcpflow.cases.replies import TRIES, Model, UnusableReplyError, json_values, without_thinking
+from mcpflow.cases.replies import TRIES, Model, UnusableReplyError, json_values
 from mcpflow.cases.servers import Servers
 from mcpflow.errors import ProviderError
 from mcpflow.output import one_line
 from mcpflow.plugins import Plugins
 from mcpflow.providers.protocol import Message, Reply
 from mcpflow.servers.targets import Guidance
+from mcpflow.source.answer import without_thinking
 from mcpflow.wire.call import as_json
-from mcpflow.wire.schemas import SchemaError, violation
 
 DEFAULT_COUNT = 5
 MAX_QUERY_CHARS = 2000
 
 # The model has no say in these: they decide what counts as a pass, and what is safe to run.
-_OURS = ("id", "generated", "server")
+_OURS = ("id", "generated", "server", "skip", "xfail")
 
 
 @define
@@ -112,6 +113,8 @@ class Author:
         if isinstance(entry, dict):
             entry = {"toolName": tool.name} | {key: value for key, value in entry.items() if key not in _OURS}
         case = parse_case(entry, f"{tool.name}_{len(draft.cases) + 1}", self.plugins)
+        if case.flaws:
+            raise FieldError("", case.flaws[0])
         if case.tool != tool.name:
             raise FieldError("toolName", f"must be {tool.name!r}.")
         if "steps" not in entry and not (entry.get("expect") or {}).get("status"):
@@ -121,13 +124,12 @@ class Author:
                 raise FieldError(name, f"missing. It must hold: {self.guidance.fields[name]}")
         for step in case.steps:
             try:
-                schema = self.servers.find(step.tool, tool.server).input_schema
+                called = self.servers.find(step.tool, tool.server)
             except LookupError as unknown:
                 raise FieldError("", str(unknown)) from None
-            with suppress(SchemaError):  # the server's fault, not the model's
-                literal = len(case.steps) == 1 or not any(steps_named(step.input))
-                if step.status == "success" and literal and (problem := violation(schema, step.input)):
-                    raise FieldError("input", f"expects success, but breaks the input schema ({problem}).")
+            literal = len(case.steps) == 1 or not any(steps_named(step.input))
+            if step.status == "success" and literal and (problem := misfit(called, step.input, strict=True)):
+                raise FieldError("input", f"expects success, but breaks the input schema ({problem}).")
         if any(_inputs(case) == _inputs(other) for other in draft.cases):
             raise FieldError("input", "the same as that of an accepted case.")
         steps = tuple(evolve(step, tolerate=None, server="") for step in case.steps)

@@ -3,13 +3,14 @@
 import asyncio
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import Factory, evolve, field, frozen
 
 from mcpflow.cases.from_model import Author
 from mcpflow.cases.from_schema import cases_from_schema
-from mcpflow.cases.merging import merged
+from mcpflow.cases.merging import Entry, continued, merged, purposes_in, read_entries
 from mcpflow.cases.proof import demand_proof
 from mcpflow.cases.records import Case, ListedTool
 from mcpflow.cases.running import Runner
@@ -22,6 +23,7 @@ from mcpflow.results.records import Status, Usage
 from mcpflow.selection import matching
 from mcpflow.servers.targets import Guidance
 from mcpflow.textfiles import did_you_mean
+from mcpflow.wire.schemas import SchemaError, check_schema, parameters_of
 
 CASES_FILE = "testcases.json"
 REVIEW_FILE = "needs_review.json"
@@ -59,14 +61,25 @@ class Suite:
                 return tool in tools or tool not in self.uncovered
             return tool in tools and server in ("", *self.servers)
 
-        cases = merged(root / CASES_FILE, self.cases, is_replaced) or "[]\n"
+        named = continued([*self.cases, *self.for_review], earlier_entries(root))
+        cases = merged(root / CASES_FILE, named[: len(self.cases)], is_replaced) or "[]\n"
         return write_outputs(
-            root, {CASES_FILE: cases, REVIEW_FILE: merged(root / REVIEW_FILE, self.for_review, is_replaced)}
+            root, {CASES_FILE: cases, REVIEW_FILE: merged(root / REVIEW_FILE, named[len(self.cases) :], is_replaced)}
         )
 
 
+def earlier_entries(folder: Path) -> list[Entry]:
+    return [entry for name in (CASES_FILE, REVIEW_FILE) for entry in read_entries(folder / name)[0]]
+
+
 async def make_suite(
-    runner: Runner, guidance: Guidance, *, tools: Sequence[str], verify: bool, with_source: bool
+    runner: Runner,
+    guidance: Guidance,
+    *,
+    tools: Sequence[str],
+    verify: bool,
+    with_source: bool,
+    earlier: Sequence[Entry] = (),
 ) -> Suite:
     servers = runner.servers
     if not servers.tools:
@@ -82,6 +95,7 @@ async def make_suite(
                 seed=runner.config.seed,
                 count=guidance.count,
                 known=guidance.values_for(tool.name),
+                earlier=purposes_in(earlier, tool.server, tool.name),
             )
             for tool in chosen
         ]
@@ -97,7 +111,7 @@ async def make_suite(
             *(author.write(tool, values, sources[tool.server].of(tool.name) if sources else "") for tool in chosen)
         )
         notes, errors = author.notes, author.failures
-    cases, doubted = _labelled(zip(chosen, by_tool, strict=True), servers), list[Case]()
+    cases, doubted = continued(_labelled(zip(chosen, by_tool, strict=True), servers), earlier), list[Case]()
     if verify:
         cases, doubted = await _verified(runner, cases, notes)
     return Suite(
@@ -113,15 +127,22 @@ async def make_suite(
 
 def _check_values(guidance: Guidance, tools: Sequence[ListedTool]) -> None:
     """A misspelt name would leave a tool working on a guess, where the user meant to point it at a scratch folder."""
-    pairs = [(tool.name, name) for tool in tools for name in tool.input_schema.get("properties") or ()]
+    pairs = [(tool.name, name) for tool in tools for name in _parameters(tool)]
     plain = {name for _, name in pairs}
     for key in guidance.values.keys() - plain - {f"{tool}.{name}" for tool, name in pairs}:
         raise ConfigError(f"A value is given for {key!r}, but no tool has that parameter. {did_you_mean(key, plain)}")
 
 
+def _parameters(tool: ListedTool) -> Iterable[str]:
+    with suppress(SchemaError):
+        check_schema(tool.input_schema)
+        return parameters_of(tool.input_schema)
+    return tool.input_schema.get("properties") or ()
+
+
 def _labelled(by_tool: Iterable[tuple[ListedTool, list[Case]]], servers: Servers) -> list[Case]:
     """The cases with ids that are unique, and with their server named where there are several."""
-    several = len(servers.target.servers) > 1
+    several = len(servers.target.servers) > 1 or servers.target.partial
     labelled: dict[str, Case] = {}
     for tool, cases in by_tool:
         for case in cases:
@@ -137,12 +158,12 @@ async def _verified(runner: Runner, cases: list[Case], notes: list[str]) -> tupl
     kept, doubted, untried = [], [], []
     resolved = runner.resolve(cases, CASES_FILE)
     for case, result in zip(cases, demand_proof(resolved, [await runner.run(one) for one in resolved]), strict=True):
-        if result.status in (Status.FAILED, Status.ERROR):
+        if result.status in (Status.FAILED, Status.ERROR) and not case.xfail:
             review = {"reason": result.message, "expected": result.expected, "actual": result.actual}
             doubted.append(evolve(case, extra=case.extra | {"review": review}))
         else:
             kept.append(case)
-            untried += [case.tool] * (result.status is Status.SKIPPED)
+            untried += [case.tool] * (result.status is Status.SKIPPED and not (case.skip or case.xfail))
     if untried:
         notes.append(
             f"Not marked harmless, so verified only with --allow-destructive: {listed([*dict.fromkeys(untried)])}."

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Any, Protocol
 
-from attrs import Factory, field, frozen
+from attrs import Factory, evolve, field, frozen
 
-from mcpflow.cases.values import same
+from mcpflow.cases.values import ABSENT, at_path, same
 from mcpflow.portable.values import decoded
 from mcpflow.results.records import StageResult, Status
 from mcpflow.wire.call import Call, as_text, json_or_text
@@ -23,6 +23,8 @@ class Response:
     fields: dict[str, Any] = field(default=Factory(dict), kw_only=True)
     """The fields of the case that mcpflow does not know."""
     _judge: LlmJudge | None = field(default=None, kw_only=True)
+    is_part: bool = field(default=False, kw_only=True)
+    """It is the value at a rule's `path`, whose type is certain."""
 
     @property
     def tool(self) -> str:
@@ -69,6 +71,15 @@ class Response:
             return (self.value, returned)  # the text only spells the value out
         others = [from_text] if call.texts or call.structured is None else []
         return (self.value, *others, *([] if returned is None or call.structured is None else [call.structured]))
+
+    def at(self, path: str) -> "Response | None":
+        """The response as if the tool had returned only what is at the path, or None if nothing is."""
+        for reading in self.readings:
+            if (part := at_path(reading, path)) is not ABSENT:
+                content = [{"type": "text", "text": as_text(part)}]
+                result = {"content": content, "structuredContent": {"result": part}, "isError": self.is_error}
+                return evolve(self, call=evolve(self.call, result=result), is_part=True)
+        return None
 
     async def judge(self, criterion: str) -> StageResult:
         """Ask the judge model whether the response meets a criterion. With no model, the verdict is `error`."""

@@ -42,6 +42,8 @@ class Expectation:
     value: Any = None
     message: str = ""
     extra: dict[str, Any] = Factory(dict)
+    path: str = ""
+    """The part of the response that it looks at. By default, the whole."""
 
 
 @frozen(kw_only=True)
@@ -59,6 +61,8 @@ class CaseStep:
     server: str = ""
     extra: dict[str, Any] = Factory(dict)
     expect_extra: dict[str, Any] = Factory(dict)
+    is_read: bool = False
+    """It calls no tool, but reads the resource `input["uri"]`."""
 
 
 @frozen(kw_only=True)
@@ -75,11 +79,19 @@ class Case:
     """`schema`, or the model that wrote it. Empty for a case that a user wrote."""
     extra: dict[str, Any] = Factory(dict)
     """The fields that mcpflow does not know."""
+    skip: str = ""
+    """Why it is not to be run."""
+    xfail: str = ""
+    """Why it is known to fail."""
+    flaws: tuple[str, ...] = ()
+    """On keys that look like ours and are not read, so that it would check less than its author meant."""
+    notes: tuple[str, ...] = ()
+    """On other keys that may be meant as ours."""
 
     @property
     def tools(self) -> frozenset[str]:
         """Every tool that the case calls."""
-        return frozenset(step.tool for step in self.steps)
+        return frozenset(step.tool for step in self.steps if not step.is_read)
 
 
 @frozen(kw_only=True)
@@ -135,6 +147,8 @@ class CaseResult:
     seconds: float = 0.0
     fields: dict[str, Any] = Factory(dict)
     """The case's own further fields."""
+    xfailed: bool = False
+    """It ran, and failed as its `xfail` says. As in JUnit, its status is then `skipped`."""
 
     @property
     def passed(self) -> bool:

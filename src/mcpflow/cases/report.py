@@ -52,15 +52,24 @@ class CaseReport:
         return Tally.of(case.status for case in self.cases)
 
     @property
+    def xfailed(self) -> int:
+        """How many of the skipped cases ran, and failed as their `xfail` says."""
+        return sum(case.xfailed for case in self.cases)
+
+    @property
+    def ran_nothing(self) -> bool:
+        return self.tally.skipped - self.xfailed == len(self.cases)
+
+    @property
     def ok(self) -> bool:
-        """Whether the run finished, at least one case passed, and none failed or met an error."""
+        """Whether the run finished, at least one case ran, and none failed or met an error."""
         tally = self.tally
-        return bool(tally.passed) and not (tally.failed or tally.errors or self.stopped)
+        return not self.ran_nothing and not (tally.failed or tally.errors or self.stopped)
 
     def to_json(self) -> str:
         tally = self.tally
         counts = {key: getattr(tally, key) for key in ("total", "passed", "failed", "errors", "skipped")}
-        head = {"schema_version": SCHEMA_VERSION, **counts, "pass_rate": tally.rate}
+        head = {"schema_version": SCHEMA_VERSION, **counts, "xfailed": self.xfailed, "pass_rate": tally.rate}
         return strict_json.dumps(head | _converter().unstructure(self)) + "\n"
 
     def save(self, folder: str | os.PathLike[str], *, extra_files: Mapping[str, str] | None = None) -> Path:

@@ -9,11 +9,12 @@ from typing import Any, Self
 from attrs import evolve, frozen
 
 from mcpflow.cases.checking import Checker
+from mcpflow.cases.conformance import Conformance
 from mcpflow.cases.end_to_end import Agent
 from mcpflow.cases.format import refuse_if_any
 from mcpflow.cases.llm_judge import ModelJudge
 from mcpflow.cases.prompts import Prompts
-from mcpflow.cases.records import Case, CaseResult
+from mcpflow.cases.records import Case, CaseResult, CaseStep
 from mcpflow.cases.replies import Model
 from mcpflow.cases.report import CaseReport, ServerInfo
 from mcpflow.cases.servers import Servers
@@ -27,6 +28,13 @@ from mcpflow.selection import matching
 from mcpflow.servers.targets import Target
 
 DEFAULT_MAX_TURNS = 5
+
+_MOST_NOTES = 20
+_FIRST_WITHOUT_SESSIONS = "2026-07-28"
+_NO_SESSION = (
+    "A case with steps failed under a protocol that has no sessions. If the server keeps state in its session, "
+    "as with ctx.set_state, run with --protocol legacy."
+)
 
 
 @frozen(kw_only=True)
@@ -68,6 +76,8 @@ class Runner:
         self._clients: dict[LLMConfig, ModelClient] = {}
         self._models: dict[LLMConfig, Model] = {}
         self._generating = False
+        self._notes: list[str] = []
+        self._gate = Conformance(self.servers, allow_destructive=options.allow_destructive)
         self.settings = chosen_model(config)
         self._judge_settings = self.settings
         if options.judge_model:
@@ -82,7 +92,8 @@ class Runner:
     def check_models(self, cases: Sequence[Case] = (), *, generating: bool = False) -> None:
         """Report a missing key before any server starts. Cases that ask no model need none."""
         self._generating = generating
-        judged = any(rule.type == "llm" for case in cases for step in case.steps for rule in step.rules)
+        rules = (rule for case in cases if not case.skip for step in case.steps for rule in step.rules)
+        judged = any(rule.type in ("llm", "not_llm") for rule in rules)
         if self._judge_settings and (judged or self._options.e2e):
             self._client(self._judge_settings)
         if self.settings and (generating or self._options.e2e):
@@ -90,9 +101,8 @@ class Runner:
 
     async def __aenter__(self) -> Self:
         await self._stack.enter_async_context(self.servers)
-        schemas = {(tool.server, tool.name): tool.output_schema for tool in self.servers.tools if tool.output_schema}
         self._checker = Checker(
-            self.plugins, self._judge if self._judge_settings else None, self.servers.redactor, schemas
+            self.plugins, self._judge if self._judge_settings else None, self.servers.redactor, self._gate
         )
         return self
 
@@ -107,29 +117,46 @@ class Runner:
         return self._models[settings]
 
     def resolve(self, cases: Sequence[Case], where: str) -> list[Case]:
-        """The cases with each step's server named. An unknown tool is refused here, before any case runs."""
+        """The cases with each step's server named. A tool that no server lists is left for its case to fail on."""
         resolved, problems = [], []
         for case in cases:
-            steps = []
-            for index, step in enumerate(case.steps):
+            steps: list[CaseStep] = []
+            for index, step in enumerate(() if case.skip else case.steps):
                 try:
-                    steps.append(evolve(step, server=self.servers.find(step.tool, step.server).server))
+                    steps.append(evolve(step, server=self.servers.server_of(step, steps[-1].server if steps else "")))
                 except LookupError as problem:
                     at = f"steps[{index}]." if index < len(case.steps) - 1 else ""
                     problems.append((f"{where}: case {case.id!r}: {at}", problem))
-            resolved.append(evolve(case, steps=tuple(steps)))
+            resolved.append(evolve(case, steps=tuple(steps) or case.steps))
+            self._notes += [f"Case {case.id!r}: {note}" for note in case.notes]
         refuse_if_any(problems)
         return resolved
 
     async def run(self, case: Case) -> CaseResult:
         """The verdict on one resolved case."""
-        destructive = [step.tool for step in case.steps if self.servers.find(step.tool, step.server).destructive]
-        if case.generated and destructive and not self._options.allow_destructive:
-            why = (
-                f"{destructive[0]} may be destructive, as it has neither readOnlyHint: true nor destructiveHint: "
-                "false. Mark it, or pass --allow-destructive to run its generated cases"
-            )
+        if case.skip:
+            return self._checker.blank(case, Status.SKIPPED, case.skip)
+        if case.flaws:
+            return self._checker.blank(case, Status.ERROR, "\n".join(case.flaws))
+        if why := next(filter(None, (self._gate.spared(case, step) for step in case.steps)), ""):
             return self._checker.blank(case, Status.SKIPPED, why)
+        result = await self._run(case)
+        why = self.servers.redactor.text(case.xfail)
+        if case.xfail and result.status is Status.FAILED:
+            message = f"expected to fail ({why}): {result.message}"
+            return evolve(result, status=Status.SKIPPED, xfailed=True, message=message)
+        if case.xfail and result.passed:
+            return evolve(
+                result, status=Status.FAILED, message=f"it passes, but is marked xfail ({why}). Remove the mark"
+            )
+        if result.status is Status.FAILED and len(result.steps) > 1 and self._has_no_session(case):
+            self._notes.insert(0, _NO_SESSION)
+        return result
+
+    def _has_no_session(self, case: Case) -> bool:
+        return self.servers.protocols.get(case.steps[-1].server, "") >= _FIRST_WITHOUT_SESSIONS
+
+    async def _run(self, case: Case) -> CaseResult:
         try:
             if self._options.e2e and self.settings:
                 return await self._agent(self.settings).run(case)
@@ -142,6 +169,9 @@ class Runner:
 
     def report(self, results: Sequence[CaseResult], stopped: str = "") -> CaseReport:
         mask, protocols = self.servers.redactor, self.servers.protocols
+        own = [*map(mask.text, dict.fromkeys(self._notes))]
+        if len(own) > _MOST_NOTES:
+            own[_MOST_NOTES:] = [f"... and {len(own) - _MOST_NOTES} more such notes."]
         return CaseReport(
             servers=tuple(
                 ServerInfo(name=server.name, address=mask.text(str(server)), protocol=protocols.get(server.name, ""))
@@ -152,7 +182,7 @@ class Runner:
             model=", ".join(model.label for model in self._models.values()),
             usage=self.usage,
             stopped=stopped,
-            notes=(*self.plugins.problems, *self.servers.notes),
+            notes=(*self.plugins.problems, *self.servers.notes, *own),
             cases=tuple(results),
         )
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any, Protocol, Self
 
 from attrs import evolve
@@ -22,11 +23,15 @@ class Connection(Protocol):
     protocol: str
     contained: bool
     """Whatever its tools do stays in a copy."""
+    tools_changed: bool
+    """The server has said so since it last listed them."""
     notes: list[str]
 
     async def list_tools(self) -> list[dict[str, Any]]: ...
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Call: ...
+
+    async def read_resource(self, uri: str) -> Call: ...
 
     async def close(self, *, patient: bool = True) -> None: ...
 
@@ -34,9 +39,16 @@ class Connection(Protocol):
 class UnknownNameError(LookupError):
     """Looks for a likely name only when it is shown: that is slow, and of many problems only the first are."""
 
+    @property
+    def hint(self) -> str:
+        return did_you_mean(*self.args[1:])
+
     def __str__(self) -> str:
-        problem, name, choices = self.args
-        return f"{problem} {name!r}. {did_you_mean(name, choices)}"
+        return f"{self.args[0]} {self.args[1]!r}. {self.hint}"
+
+
+class UnknownToolError(UnknownNameError):
+    pass
 
 
 class Servers:
@@ -48,6 +60,11 @@ class Servers:
         self._connections: dict[str, Connection] = {}
         self._executor: Any = None
         self._by_name: dict[str, list[ListedTool]] = defaultdict(list)
+        self._listings: dict[str, list[ListedTool]] = {}
+        self._called: set[str] = set()
+        """The servers that have been called since they last listed their tools."""
+        self._changeable: set[str] = set()
+        """Those whose tools have been seen to change."""
         self.tools: list[ListedTool] = []
         self.redactor = target.redactor
 
@@ -56,11 +73,7 @@ class Servers:
             for server in self.target.servers:
                 connection = self._connections[server.name] = await self._connection(server)
                 self.redactor |= connection.redactor
-                for entry in await connection.list_tools():
-                    tool = ListedTool.from_wire(without_foreign_patterns(entry), server.name)
-                    tool = evolve(tool, destructive=tool.destructive and not connection.contained)
-                    self.tools.append(tool)
-                    self._by_name[tool.name].append(tool)
+                await self._list(server.name)
         except BaseException as problem:
             await self._close(patient=False)
             if isinstance(problem, ExecutionError):
@@ -78,10 +91,55 @@ class Servers:
         found = [tool for tool in self._by_name.get(name, ()) if server in ("", tool.server)]
         if not found:
             offered = {tool.name for tool in self.tools if server in ("", tool.server)}
-            raise UnknownNameError("toolName: unknown tool", name, offered)
+            raise UnknownToolError("toolName: unknown tool", name, offered)
         if len(owners := dict.fromkeys(tool.server for tool in found)) > 1:
             raise LookupError(f'toolName: {" and ".join(owners)} each have {name!r}. Add "server": "NAME" to the case.')
         return found[0]
+
+    def listed(self, step: CaseStep) -> ListedTool | None:
+        with suppress(LookupError):
+            return None if step.is_read else self.find(step.tool, step.server)
+        return None
+
+    def server_of(self, step: CaseStep, previous: str = "") -> str:
+        """The server that a step goes to, or "" for a tool that none lists now. Raises LookupError with a message."""
+        if not step.is_read:
+            try:
+                return self.find(step.tool, step.server).server
+            except UnknownToolError:
+                return step.server
+        name = step.server or (next(iter(self._connections)) if len(self._connections) == 1 else previous)
+        if not name:
+            raise LookupError('resource: there are several servers. Add "server": "NAME" to the step.')
+        if name not in self._connections:
+            raise UnknownNameError("server: there is no server", name, self._connections)
+        return name
+
+    async def refresh(self, *, in_doubt: bool = False) -> bool:
+        """List again the tools of each server that is known to change them or, in doubt, that may have."""
+        stale = [
+            name
+            for name, connection in self._connections.items()
+            if connection.tools_changed or (name in self._called and (in_doubt or name in self._changeable))
+        ]
+        for name in stale:
+            await self._list(name)
+        return bool(stale)
+
+    async def _list(self, name: str) -> None:
+        connection = self._connections[name]
+        listed = (
+            ListedTool.from_wire(without_foreign_patterns(entry), name) for entry in await connection.list_tools()
+        )
+        tools = [evolve(tool, destructive=tool.destructive and not connection.contained) for tool in listed]
+        self._called.discard(name)
+        if self._listings.get(name, tools) != tools:
+            self._changeable.add(name)
+        self._listings[name] = tools
+        self.tools = [tool for listing in self._listings.values() for tool in listing]
+        self._by_name.clear()
+        for tool in self.tools:
+            self._by_name[tool.name].append(tool)
 
     def masked(self, tool: ListedTool) -> ListedTool:
         """The tool as a model may see it."""
@@ -94,18 +152,22 @@ class Servers:
         )
 
     async def perform(self, step: CaseStep) -> Response:
-        connection = self._connections[self.find(step.tool, step.server).server]
-        return Response(await connection.call(step.tool, step.input))
+        name = step.server or self.server_of(step)
+        self._called.add(name)
+        if step.is_read:
+            return Response(await self._connections[name].read_resource(step.input["uri"]))
+        return Response(await self._connections[name].call(step.tool, step.input))
 
     async def reset(self) -> None:
         """The next call to each server gets a fresh one."""
+        self._called |= self._changeable
         for connection in self._connections.values():
             await connection.close()
 
     @property
     def notes(self) -> list[str]:
         several = len(self._connections) > 1
-        return [
+        return [*map(self.redactor.text, self.target.notes)] + [
             self.redactor.text(f"{name}: {note}" if several else note)
             for name, connection in self._connections.items()
             for note in list(dict.fromkeys(connection.notes))[:5]

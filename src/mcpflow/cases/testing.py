@@ -1,6 +1,7 @@
 """Turn a cases file into pytest tests."""
 
 import asyncio
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -13,7 +14,7 @@ from mcpflow.config import Config
 from mcpflow.errors import MCPFlowError
 from mcpflow.plugins import Plugins
 from mcpflow.results.records import Status
-from mcpflow.servers.targets import ServerSource, read_target
+from mcpflow.servers.targets import ProtocolChoice, ServerSource, read_target
 
 
 def pytest_cases(
@@ -29,6 +30,7 @@ def pytest_cases(
     fresh: bool = False,
     e2e: bool = False,
     timeout: float | None = None,
+    protocol: ProtocolChoice = "auto",
     plugins: Iterable[object] = (),
 ) -> Callable[..., None]:
     """A test function with one test for each case: `test_server = pytest_cases("mcp-config.json", "testcases.json")`.
@@ -37,17 +39,23 @@ def pytest_cases(
     """
     import pytest
 
-    target, loaded = read_target(server), Plugins(plugins)
+    target, loaded = read_target(server, protocol=protocol), Plugins(plugins)
     where, found = gather_cases(cases, target, loaded)
     chosen = select(found, as_names(tools), as_names(ids))
+    for note in (*target.notes, *(f"Case {case.id!r}: {note}" for case in chosen for note in case.notes)):
+        warnings.warn(note, stacklevel=2)
     options = RunOptions(allow_destructive=allow_destructive, fresh=fresh, e2e=e2e)
     shared = _SharedRunner(Runner(target, settings(config, model, base_url, timeout), loaded, options), chosen, where)
 
     def test(case: Case, request: Any) -> None:
+        if case.skip:  # without starting the server
+            pytest.skip(case.skip)
         selected = (
             item.callspec.params["case"].id for item in request.session.items if getattr(item, "function", None) is test
         )
         result = shared.run(case, selected, request.config.add_cleanup)
+        if result.xfailed:
+            pytest.xfail(result.message)
         if result.status is Status.SKIPPED:
             pytest.skip(result.message)
         if not result.passed:

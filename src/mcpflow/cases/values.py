@@ -1,6 +1,7 @@
 """JSON values: parse, compare, reach into and show."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any, Final
 
@@ -35,17 +36,25 @@ def same(left: Any, right: Any) -> bool:
 
 
 def at_path(value: Any, path: str) -> Any:
-    """What a dotted path such as `items.0.id` reaches, or `ABSENT`. A key may hold dots itself."""
+    """What a path such as `items.0.id` or `$.items[-1].id` reaches, or `ABSENT`. A key may hold dots itself."""
+    found = _at_dotted(value, path)
+    if found is ABSENT:
+        dotted = re.sub(r"\[(-?\d+)\]", r".\1", re.sub(r"^\$(?=[.\[]|$)", "", path)).removeprefix(".")
+        found = _at_dotted(value, dotted) if dotted else value
+    return found
+
+
+def _at_dotted(value: Any, path: str) -> Any:
     parts = path.split(".")
     for length in range(len(parts), 0, -1):
         key, rest = ".".join(parts[:length]), parts[length:]
         if isinstance(value, dict) and key in value:
             inner = value[key]
-        elif isinstance(value, list) and key.isdecimal() and len(key) < 10 and int(key) < len(value):
+        elif isinstance(value, list) and re.fullmatch(r"-?\d{1,9}", key) and -len(value) <= int(key) < len(value):
             inner = value[int(key)]
         else:
             continue
-        found = at_path(inner, ".".join(rest)) if rest else inner
+        found = _at_dotted(inner, ".".join(rest)) if rest else inner
         if found is not ABSENT:
             return found
     return ABSENT

@@ -21,6 +21,8 @@ from mcpflow.reports.cases import render_console, render_html, render_junit
 from mcpflow.reports.terminal import aligned, one_line
 from mcpflow.results.outputs import write_outputs
 from mcpflow.results.phrases import counted
+from mcpflow.servers.logs import inert
+from mcpflow.servers.targets import ProtocolChoice
 
 FAILED = 1
 
@@ -52,6 +54,7 @@ def generate(
     allow_destructive: bool = False,
     no_source: bool = False,
     timeout: float | None = None,
+    protocol: ProtocolChoice = "auto",
     seed: int | None = None,
     no_cache: bool = False,
 ) -> int:
@@ -73,6 +76,7 @@ def generate(
         allow_destructive: With --verify, also call tools that are not marked harmless.
         no_source: Do not show the model the server's source code.
         timeout: Seconds for one call.
+        protocol: legacy shakes hands and keeps a session, even with a server that has a newer protocol.
         seed: Varies the values that are made up.
         no_cache: Ask the model again, even where a reply is saved.
     """
@@ -94,8 +98,9 @@ def generate(
         verify=verify,
         allow_destructive=allow_destructive,
         timeout=timeout,
+        protocol=protocol,
     )
-    print("\n".join(map(one_line, _summary(suite, folder))))
+    print("\n".join(inert(one_line(line)) for line in _summary(suite, folder)))
     for error in suite.errors:
         print(f"mcpflow: {one_line(error)}", file=sys.stderr)
     return STOPPED if suite.errors or suite.uncovered or not suite.cases else 0
@@ -119,6 +124,7 @@ def run(
     max_turns: int = DEFAULT_MAX_TURNS,
     judge_model: str | None = None,
     timeout: float | None = None,
+    protocol: ProtocolChoice = "auto",
     no_cache: bool = False,
 ) -> int:
     """Run test cases against a server, and write the results as JSON, JUnit XML and HTML.
@@ -139,6 +145,7 @@ def run(
         max_turns: The most replies that the model gets for one query; by default, 5.
         judge_model: PROVIDER/NAME of another model to be the judge.
         timeout: Seconds for one call.
+        protocol: legacy shakes hands and keeps a session, even with a server that has a newer protocol.
         no_cache: Ask the model again, even where a reply is saved.
     """
     settings = override(load_config(config), cache=False if no_cache else None)
@@ -163,6 +170,7 @@ def run(
         max_turns=max_turns,
         judge_model=judge_model,
         timeout=timeout,
+        protocol=protocol,
     )
     print(render_console(results))
     write_outputs(folder, {name: _RENDERERS[kind](results) for kind, name in _FILES.items()})
@@ -207,7 +215,7 @@ def report(
 
 def _exit_status(results: CaseReport) -> int:
     tally = results.tally
-    if tally.skipped == tally.total:
+    if results.ran_nothing:
         return BAD_INPUT
     return STOPPED if tally.errors or results.stopped else FAILED if tally.failed else 0
 

@@ -11,6 +11,7 @@ from mcpflow.execution.guest.frames import Frame, Kind
 from mcpflow.execution.jobs import Job, Stopwatch, Transcript, describe_exit
 from mcpflow.execution.traffic import QUESTIONS, Message, ServerOutput, is_reply, tool_result
 from mcpflow.wire.call import Call
+from mcpflow.wire.resources import READ, as_tool_result
 from mcpflow.wire.server import ServerStartError
 
 _HANDSHAKE = {"protocolVersion": "2025-11-25", "clientInfo": {"name": "mcpflow", "version": "1"}}
@@ -107,6 +108,22 @@ class Session:
                 questions=tuple(self._questions),
                 requests=requests,
                 stderr=stderr,
+            )
+
+    def read_resource(self, uri: str) -> Call:
+        """As `call`, for `resources/read`."""
+        with self._lock:
+            self._start()
+            stopwatch, self._call_stderr, self._tool = Stopwatch(), Transcript(), ""
+            result, lost = None, ""
+            try:
+                reply = self._ask(READ, {"uri": uri}, self._timeout)
+                result = as_tool_result(reply["result"]) if "result" in reply else tool_result(reply)
+            except (_NoAnswerError, ValueError) as problem:
+                lost = str(problem)
+            stderr = str(self._call_stderr)
+            return Call(
+                tool=READ, arguments={"uri": uri}, result=result, lost=lost, seconds=stopwatch.wall, stderr=stderr
             )
 
     def close(self) -> None:

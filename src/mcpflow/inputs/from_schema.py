@@ -1,18 +1,21 @@
 """Valid, boundary and invalid inputs for a tool, from its input schema alone."""
 
+import itertools
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from mcpflow.inputs.samples import MAX_SIZE, Sample, Sampler, Trust, bounds, is_duration, reaches_out
-from mcpflow.wire.schemas import check_schema, violation
+from mcpflow.inputs.variants import MAX_CHOICES, Shapes, labels
+from mcpflow.wire.schemas import check_schema, variants, violation
 
 Kind = Literal["valid", "boundary", "invalid"]
 
 # Beyond this a maximum is the range of the language's numbers, and a correct tool may take for ever to get there.
 _LARGEST_TRIED = 10_000
+_MOST_SHAPES = 100
 
 
 @frozen
@@ -22,6 +25,8 @@ class Input:
     note: str
     """What sets it apart, such as "limit is 0"."""
     trust: Trust
+    essential: bool = False
+    """Without it, a variant of a union or a set of options would go untried."""
 
 
 def inputs_for(schema: dict[str, Any], *, seed: int = 0, known: Mapping[str, Any] | None = None) -> tuple[Input, ...]:
@@ -32,14 +37,21 @@ def inputs_for(schema: dict[str, Any], *, seed: int = 0, known: Mapping[str, Any
     """
     check_schema(schema)
     found: dict[str, Input] = {}
-    for candidate in _candidates(Sampler(schema, seed, known or {}), schema, known or {}):
-        if bool(violation(schema, candidate.arguments)) == (candidate.kind == "invalid"):
-            found.setdefault(json.dumps(candidate.arguments, sort_keys=True), candidate)
+    roots = variants(schema, schema)
+    several = len(roots) > 1
+    each = [list(_candidates(top if several else schema, schema, seed, known or {})) for top in roots]
+    for label, candidate in _in_turn(dict(zip(labels(roots), each, strict=True))):
+        key = json.dumps(candidate.arguments, sort_keys=True)
+        if key not in found and bool(violation(schema, candidate.arguments)) == (candidate.kind == "invalid"):
+            found[key] = evolve(candidate, note=f"as {label}: {candidate.note}") if several else candidate
+        elif key in found and candidate.essential:
+            found[key] = evolve(found[key], essential=True)
     return tuple(found.values())
 
 
-def _candidates(sampler: Sampler, schema: dict[str, Any], known: Mapping[str, Any]) -> Iterator[Input]:
-    top = sampler.plain(schema)
+def _candidates(variant: dict[str, Any], root: dict[str, Any], seed: int, known: Mapping[str, Any]) -> Iterator[Input]:
+    sampler = Sampler(root, seed, known)
+    top = sampler.plain(variant)
     required: list[str] = top["required"]
     names = list(dict.fromkeys([*required, *top["properties"]]))
     parts = {name: sampler.plain(top["properties"].get(name)) for name in names}
@@ -53,13 +65,20 @@ def _candidates(sampler: Sampler, schema: dict[str, Any], known: Mapping[str, An
     def changed(kind: Kind, name: str, value: Any, what: str) -> Input:
         return made(kind, f"{name} is {what}", base | {name: Sample(value, samples[name].trust)})
 
-    yield made("valid", "ordinary values" if base else "no arguments", base, Trust.ORDINARY)
-    yield made("valid", "every optional parameter is given", samples)
+    yield evolve(made("valid", "ordinary values" if base else "no arguments", base, Trust.ORDINARY), essential=True)
+    yield evolve(made("valid", "every optional parameter is given", samples), essential=True)
     # What the user pinned stays pinned: it may be all that keeps a tool inside a scratch folder.
     free = [name for name in names if name not in known]
     for name in free:
-        for value in parts[name].get("enum", [])[:8]:
+        for value in parts[name].get("enum", [])[:MAX_CHOICES]:
             yield changed("valid", name, value, json.dumps(value, ensure_ascii=False))
+    for name in free:
+        # A sampler of its own, so that the values do not move when the tool gains a parameter.
+        shapes = Shapes(Sampler(root, seed, known), root, known).of(top["properties"].get(name), name, name)
+        for shape in sorted(itertools.islice(shapes, 10 * _MOST_SHAPES), key=lambda one: not one.essential)[
+            :_MOST_SHAPES
+        ]:
+            yield evolve(made("valid", shape.note, base | {name: shape.sample}), essential=shape.essential)
     for name, (value, what) in _in_turn({name: list(_edges(parts[name], name, samples[name])) for name in free}):
         yield changed("boundary", name, value, what)
 

@@ -11,6 +11,7 @@ from attrs import frozen
 
 from mcpflow.inputs.patterns import matching
 from mcpflow.wire.call import as_text
+from mcpflow.wire.dialects import in_python
 from mcpflow.wire.schemas import flattened, listed_under
 
 MAX_DEPTH = 6
@@ -140,7 +141,7 @@ class Sampler:
         ]
         least, most = min(int(schema.get("minLength", 0)), MAX_SIZE), int(schema.get("maxLength", MAX_SIZE))
         texts = [idea.ljust(least, "x")[:most] for idea in ideas if idea]
-        if pattern := schema.get("pattern"):
+        if pattern := in_python(schema.get("pattern") or ""):
             made = (matching(pattern, repeats) for repeats in (3, 1, least))
             texts += [text for text in made if text is not None and least <= len(text) <= most]
             texts = [text for text in texts if re.search(pattern, text)] or texts

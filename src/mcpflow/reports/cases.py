@@ -11,6 +11,7 @@ from mcpflow.results.markup import MARKS
 from mcpflow.results.metrics import Tally
 from mcpflow.results.phrases import counted, percent, seconds
 from mcpflow.results.records import Status
+from mcpflow.servers.logs import inert
 
 _ORDER = (Status.FAILED, Status.ERROR, Status.PASSED, Status.SKIPPED)
 
@@ -31,13 +32,14 @@ def render_console(report: CaseReport) -> str:
     if remarks := _remarks(report):
         lines += ["", *remarks]
     tally = report.tally
+    expected = f" ({report.xfailed} of them xfailed)" if report.xfailed else ""
     lines += [
         "",
         f"{counted(tally.total, 'case')}: {tally.passed} passed, {tally.failed} failed, "
-        f"{counted(tally.errors, 'error')}, {tally.skipped} skipped, in {seconds(report.seconds)}",
+        f"{counted(tally.errors, 'error')}, {tally.skipped} skipped{expected}, in {seconds(report.seconds)}",
         f"Pass rate: {percent(tally.rate, 2)}",
     ]
-    return "\n".join(map(one_line, lines))
+    return "\n".join(inert(one_line(line)) for line in lines)
 
 
 def render_junit(report: CaseReport) -> str:
@@ -88,15 +90,16 @@ def _junit_case(case: CaseResult) -> JUnitCase:
 def _no_verdict(report: CaseReport) -> str:
     if report.stopped:
         return f"Stopped early: {report.stopped}."
-    return "No case ran, so nothing was tested." if report.tally.skipped == report.tally.total else ""
+    return "No case ran, so nothing was tested." if report.ran_nothing else ""
 
 
 def _remarks(report: CaseReport) -> list[str]:
     skipped = defaultdict(list)
     for case in report.cases:
-        if case.status is Status.SKIPPED:
+        if case.status is Status.SKIPPED and not case.xfailed:
             skipped[case.message].append(case)
-    remarks = [f"Skipped {counted(len(cases), 'case')}: {why}." for why, cases in skipped.items()]
+    remarks = [f"Skipped {counted(len(cases), 'case')}: {why.rstrip('.')}." for why, cases in skipped.items()]
+    remarks += [f"{case.id}: {case.message}" for case in report.cases if case.xfailed]
     if talks := [case.e2e for case in report.cases if case.e2e]:
         remarks.append(
             f"End to end, of {counted(len(talks), 'case')}: the right tool in {sum(one.right_tool for one in talks)}, "

@@ -10,6 +10,8 @@ from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.sandbox import is_contained
 from mcpflow.execution.session import Session
 from mcpflow.execution.workspace import Workspace
+from mcpflow.output import one_line
+from mcpflow.servers.logs import its_stderr
 from mcpflow.servers.targets import ProjectTarget
 from mcpflow.wire.call import Call
 from mcpflow.wire.server import ServerStartError
@@ -25,6 +27,7 @@ class DatasetConnection:
         self._session: Session | None = None
         self.redactor = runtime.redactor
         self.protocol = ""
+        self.tools_changed = False
         self.contained = is_contained(runtime.protections)
         self.notes = [*runtime.warnings, *dataset.project.notes]
 
@@ -40,6 +43,12 @@ class DatasetConnection:
         except ServerStartError as problem:
             raise self._unusable(problem) from None
 
+    async def read_resource(self, uri: str) -> Call:
+        try:
+            return await asyncio.to_thread(lambda: self._started().read_resource(uri))
+        except ServerStartError as problem:
+            raise self._unusable(problem) from None
+
     async def close(self, *, patient: bool = True) -> None:
         self._session = None
         await asyncio.to_thread(self._stack.close)
@@ -51,8 +60,7 @@ class DatasetConnection:
         return self._session
 
     def _unusable(self, problem: ServerStartError) -> ExecutionError:
-        log = self.redactor.text(problem.stderr).strip()[-3000:]
         return ExecutionError(
-            f"The server {self._dataset.name!r} did not start: {problem.reason}.\n"
-            f"Command: python {SERVER}, in a copy of {self._dataset}" + (f"\nIts stderr:\n{log}" if log else "")
+            f"The server {self._dataset.name!r} did not start: {one_line(self.redactor.text(problem.reason))}.\n"
+            f"Command: python {SERVER}, in a copy of {self._dataset}" + its_stderr(self.redactor.text(problem.stderr))
         )

@@ -10,6 +10,7 @@ import math
 import os
 import shutil
 import signal
+import sys
 import tempfile
 from collections.abc import AsyncGenerator
 from typing import IO, Any
@@ -22,13 +23,19 @@ from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
+from mcpflow.servers.client_session import WatchedSession
 from mcpflow.servers.targets import Command
 from mcpflow.textfiles import NestingError, loads
 
 MAX_LINE_BYTES = 64 * 2**20
 MAX_LOG_BYTES = 2**16
 MAX_STRAY_CHARS = 2**16
+MAX_FLOOD_BYTES = 64 * 2**20
+"""Of what a server writes to one stream, other than a reply, between two replies."""
+MAX_FLOOD_LINES = 200_000
 SECONDS_TO_EXIT = 2.0
+
+_IGNORED = ("notifications/message", "notifications/progress")
 
 _DEFAULTS = {
     "PYTHONUTF8": "1",
@@ -49,12 +56,15 @@ class ServerProcess(asyncio.SubprocessProtocol):
         self._pending = bytearray()
         self._transport: Any = None
         self._given_up = False
+        self._flood_bytes = self._flood_lines = 0
         self.exited = asyncio.Event()
         self.ending = ""
         """How it ended, such as "the server exited with status 3"."""
         self.stray = ""
         self.garbled = False
         """Whether stray text has run into a message, which ordinary clients would then lose."""
+        self.undecodable = False
+        """Whether a reply had bytes that are not UTF-8."""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = transport
@@ -66,14 +76,16 @@ class ServerProcess(asyncio.SubprocessProtocol):
         if b"\n" in data:
             *lines, self._pending = self._pending.split(b"\n")
             for line in lines:
-                self._receive(line.decode(errors="replace").strip())
+                if not self._given_up:
+                    self._take(line)
         elif len(self._pending) > MAX_LINE_BYTES:
             self._pending.clear()
-            self._give_up(f"the server wrote a line of more than {MAX_LINE_BYTES // 2**20} MiB")
+            self.give_up(f"the server wrote a line of more than {MAX_LINE_BYTES // 2**20} MiB")
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:
-            self._receive(self._pending.decode(errors="replace").strip())
+            if not self._given_up:
+                self._take(self._pending)
             self._sender.close()
 
     def process_exited(self) -> None:
@@ -96,14 +108,34 @@ class ServerProcess(asyncio.SubprocessProtocol):
             await asyncio.wait_for(self.exited.wait(), seconds)
         return self.exited.is_set()
 
-    def _receive(self, line: str) -> None:
-        for start in dict.fromkeys((0, line.find('{"jsonrpc"'), line.find("{"))):
+    def give_up(self, reason: str) -> None:
+        self.ending, self._given_up = self.ending or reason, True
+        self.signal(hard=True)
+
+    def _take(self, data: bytearray) -> None:
+        line = data.decode(errors="replace").strip()
+        if self._receive(line):
+            self._flood_bytes = self._flood_lines = 0
+            self.undecodable |= "\ufffd" in line and data.decode(errors="replace").encode() != data
+            return
+        self._flood_bytes += len(data)
+        self._flood_lines += 1
+        if self._flood_bytes > MAX_FLOOD_BYTES or self._flood_lines > MAX_FLOOD_LINES:
+            self.stray = ""
+            self.give_up(f"the server flooded its stdout: {self._flood_lines:,} lines came, and no reply")
+
+    def _receive(self, line: str) -> bool:
+        """Whether the line is a reply."""
+        for start in dict.fromkeys((line.find("{"), line.find('{"jsonrpc"'))) if '"jsonrpc"' in line else ():
             try:
                 # Not pydantic's own parser, which refuses the half surrogate pairs that JavaScript can write.
-                message = jsonrpc_message_adapter.validate_python(loads(line[max(start, 0) :]), by_name=False)
+                written = loads(line[max(start, 0) :])
+                if start == 0 and written.get("method") in _IGNORED:
+                    return False
+                message = jsonrpc_message_adapter.validate_python(written, by_name=False)
             except NestingError as problem:
-                self._give_up(f"the server wrote JSON that is {problem}")
-                return
+                self.give_up(f"the server wrote JSON that is {problem}")
+                return False
             except ValueError:
                 continue
             if start > 0:
@@ -111,12 +143,9 @@ class ServerProcess(asyncio.SubprocessProtocol):
                 self._note_stray(line[:start])
             with contextlib.suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
                 self._sender.send_nowait(SessionMessage(message))
-            return
+            return "method" not in written
         self._note_stray(line)
-
-    def _give_up(self, reason: str) -> None:
-        self.ending, self._given_up = reason, True
-        self.signal(hard=True)
+        return False
 
     def _note_stray(self, text: str) -> None:
         if text and len(self.stray) < MAX_STRAY_CHARS:
@@ -130,6 +159,10 @@ class ProcessTransport(ClientTransport):
         self._command = command
         # A file, not a pipe: what the server logged before it replied can be read as soon as the reply is here.
         self._log: IO[bytes] = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        if sys.platform != "win32":  # the server shares the position, and would write wherever it was last read
+            import fcntl
+
+            fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)
         self._read_to = 0
         self.process = ServerProcess()
         self.patient = True
@@ -146,10 +179,20 @@ class ProcessTransport(ClientTransport):
         if start > self._read_to:
             data = data.partition(b"\n")[2] or data[MAX_LOG_BYTES // 2 :]
         self._read_to = size
+        if size > MAX_FLOOD_BYTES:  # or a long run would fill the disk
+            self._log.truncate(0)
+            self._read_to = self._log.seek(0)
         return "\n".join(line.rstrip() for line in data.decode(errors="replace").split("\n"))
 
     def release(self) -> None:
         self._log.close()
+
+    async def _watch_log(self) -> None:
+        while os.fstat(self._log.fileno()).st_size - self._read_to <= MAX_FLOOD_BYTES:
+            await asyncio.sleep(0.1)
+        self.process.give_up(
+            f"the server flooded its stderr: more than {MAX_FLOOD_BYTES // 2**20} MiB came, and no reply"
+        )
 
     @contextlib.asynccontextmanager
     async def connect_session(self, **options: Any) -> AsyncGenerator[ClientSession, None]:
@@ -170,11 +213,13 @@ class ProcessTransport(ClientTransport):
         stdin: Any = pipes.get_pipe_transport(0)
         outgoing, queued = anyio.create_memory_object_stream[SessionMessage](math.inf)
         writer = asyncio.create_task(_write(queued, stdin))
+        watcher = asyncio.create_task(self._watch_log())
         try:
-            async with ClientSession(self.process.messages, outgoing, **options) as session:
+            async with WatchedSession(self.process.messages, outgoing, **options) as session:
                 yield session
         finally:
             writer.cancel()
+            watcher.cancel()
             try:
                 with anyio.CancelScope(shield=True):
                     stdin.close()

@@ -1,5 +1,6 @@
 """What `--server` names: an `mcpServers` file, a `server.py`, a URL or a dataset."""
 
+import io
 import itertools
 import json
 import os
@@ -7,7 +8,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
 from attrs import Factory, evolve, field, frozen
@@ -17,10 +18,14 @@ from mcpflow.datasets.records import Project
 from mcpflow.errors import ConfigError, DatasetError
 from mcpflow.locations import the_one_of
 from mcpflow.redaction import Redactor, secrets_of
-from mcpflow.textfiles import did_you_mean, read_bytes, read_json
+from mcpflow.servers.editors import editor_variables, read_server_file, refuse_prompts, workspace_of
+from mcpflow.servers.stray_keys import entry_notes, file_notes
+from mcpflow.textfiles import did_you_mean, read_bytes, read_text
 from mcpflow.variables import expand
 
 ServerSource = str | os.PathLike[str] | Mapping[str, Any]
+ProtocolChoice = Literal["auto", "legacy"]
+"""The newest version of MCP that the server has, or the newest with a handshake and a session."""
 
 FIXTURE = "${fixture}"
 """Stays as it is in a server's entry, until the copy of the fixture has a path."""
@@ -34,6 +39,7 @@ class Command:
     arguments: tuple[str, ...] = field(repr=False)
     env: dict[str, str] = field(default=Factory(dict), repr=False)
     cwd: Path | None = None
+    protocol: ProtocolChoice = "auto"
 
     def __str__(self) -> str:
         """The program's name alone: an argument may be a secret that nothing marks as one."""
@@ -48,6 +54,7 @@ class Endpoint:
     url: str = field(repr=False)
     headers: dict[str, str] = field(default=Factory(dict), repr=False)
     sse: bool = False
+    protocol: ProtocolChoice = "auto"
 
     def __str__(self) -> str:
         """Without the path, in which some services take the key."""
@@ -90,10 +97,22 @@ class Target:
     servers: tuple[ServerTarget, ...]
     guidance: Guidance = Factory(Guidance)
     redactor: Redactor = Factory(Redactor)
+    notes: tuple[str, ...] = ()
+    """On settings that have no effect where they stand."""
+    partial: bool = False
+    """The source has further servers, which were not chosen."""
 
 
-def read_target(source: ServerSource, names: Sequence[str] = ()) -> Target:
+def read_target(source: ServerSource, names: Sequence[str] = (), protocol: ProtocolChoice = "auto") -> Target:
     """The servers that a source names. `names` chooses among several."""
+    if protocol not in get_args(ProtocolChoice):
+        raise ConfigError(f"There is no protocol {protocol!r}. {did_you_mean(protocol, get_args(ProtocolChoice))}")
+    target = _read(source, names)
+    servers = (one if isinstance(one, ProjectTarget) else evolve(one, protocol=protocol) for one in target.servers)
+    return evolve(target, servers=tuple(servers))
+
+
+def _read(source: ServerSource, names: Sequence[str]) -> Target:
     if isinstance(source, Mapping):
         return _from_config(source, "the server configuration", Path(), names)
     if isinstance(source, str) and source.startswith(("http://", "https://")):
@@ -101,10 +120,11 @@ def read_target(source: ServerSource, names: Sequence[str] = ()) -> Target:
     path = Path(source).expanduser()
     if not os.path.isfile(path) and (os.path.isdir(path) or not path.suffix):
         datasets = _datasets(path)
-        return Target(servers=tuple(datasets[name] for name in _chosen(datasets, names, str(path))))
+        chosen = _chosen(datasets, names, str(path))
+        return Target(servers=tuple(datasets[name] for name in chosen), partial=len(chosen) < len(datasets))
     if path.suffix in (".py", ".js", ".mjs", ".cjs"):
         return Target(servers=(Command(name=path.stem, arguments=_script_command(path)),))
-    return _from_config(read_json(path), str(path), path.parent, names)
+    return _from_config(read_server_file(path), str(path), path.parent, names)
 
 
 def _script_command(path: Path) -> tuple[str, ...]:
@@ -144,13 +164,17 @@ def _from_config(data: Any, where: str, folder: Path, names: Sequence[str]) -> T
     if not isinstance(data, Mapping):
         raise ConfigError(f"{where}: not a server configuration. {shape}")
     bare = {"server": data} if "command" in data or "url" in data else None
-    entries = data.get("mcpServers", data.get("servers", bare))
+    holder = data["mcp"] if isinstance(data.get("mcp"), Mapping) else data  # as in VS Code's settings.json
+    entries = data.get("mcpServers", holder.get("servers", bare))
     if not isinstance(entries, Mapping) or not entries:
         raise ConfigError(f"{where}: names no server under mcpServers. {shape}")
     servers, secrets = [], []
+    notes = [] if entries is bare else file_notes(data, where)
+    given = editor_variables(folder, holder.get("inputs")) | {FIXTURE: FIXTURE}
     for name in _chosen(entries, names, where):
-        reader = _Entry(entries[name], f"{where}: server {name!r}")
+        reader = _Entry(entries[name], f"{where}: server {name!r}", given)
         if names or entries[name].get("disabled") is not True:
+            notes += entry_notes(entries[name], f"{where}: server {name!r}", is_whole_file=entries is bare)
             servers.append(reader.server(name, folder))
             secrets += reader.secrets
     if not servers:
@@ -158,7 +182,16 @@ def _from_config(data: Any, where: str, folder: Path, names: Sequence[str]) -> T
     guidance = _guidance(data, where)
     if guidance.count is None and len(servers) == 1:
         guidance = evolve(guidance, count=_guidance(entries[servers[0].name], where).count)
-    return Target(servers=tuple(servers), guidance=guidance, redactor=Redactor(secrets))
+    elif entries is not bare and any("numTestsPerTool" in entries[server.name] for server in servers):
+        notes.append(f"{where}: numTestsPerTool has no effect in a server's entry here. Put it beside mcpServers.")
+    enabled = {name for name, entry in entries.items() if isinstance(entry, Mapping) and not entry.get("disabled")}
+    return Target(
+        servers=tuple(servers),
+        guidance=guidance,
+        redactor=Redactor(secrets),
+        notes=tuple(notes),
+        partial=bool(enabled - {server.name for server in servers}),
+    )
 
 
 def _guidance(data: Mapping[str, Any], where: str) -> Guidance:
@@ -182,15 +215,17 @@ def _guidance(data: Mapping[str, Any], where: str) -> Guidance:
 class _Entry:
     """Reads one server's entry. No message quotes a value, since any of them may be a secret."""
 
-    def __init__(self, entry: Any, where: str) -> None:
+    def __init__(self, entry: Any, where: str, given: Mapping[str, str]) -> None:
         if not isinstance(entry, Mapping):
             raise ConfigError(f'{where}: must be an object with a "command" or a "url".')
         self._entry = entry
         self._where = where
+        self._given = given
         self.secrets: list[str] = []
 
     def server(self, name: str, folder: Path) -> Command | Endpoint:
-        command, url = self._entry.get("command"), self._entry.get("url", self._entry.get("serverUrl"))
+        command = self._entry.get("command")
+        url = next(filter(None, map(self._entry.get, ("url", "serverUrl", "httpUrl"))), None)
         if bool(command) == bool(url):
             raise ConfigError(f'{self._where}: needs either a "command" or a "url".')
         return self._endpoint(name, self._text(url, "url")) if url else self._command(name, folder)
@@ -222,17 +257,36 @@ class _Entry:
             self.secrets += credentials_in(argument)
             if flag.startswith("-") and "=" not in flag and is_secret_name(flag) and not argument.startswith("-"):
                 self.secrets.append(argument)
-        cwd = None
-        if self._entry.get("cwd"):
-            cwd = Path(self._text(self._entry["cwd"], "cwd")).expanduser()
-            if FIXTURE in str(cwd):
-                return Command(name=name, arguments=arguments, env=self._pairs("env"), cwd=cwd)
-            cwd = the_one_of([cwd, folder / cwd], f"{self._where}: cwd") or cwd
-            if not os.path.isdir(cwd):
-                raise ConfigError(f"{self._where}: cwd is not a folder. Create it, or remove the setting.")
-        elif self._is_written_from(folder, arguments):
-            cwd = folder  # its paths were written from where the file lies
-        return Command(name=name, arguments=arguments, env=self._pairs("env"), cwd=cwd and cwd.absolute())
+        env = self._env_file(folder) | self._pairs("env")
+        return Command(name=name, arguments=arguments, env=env, cwd=self._cwd(folder, arguments))
+
+    def _cwd(self, folder: Path, arguments: Sequence[str]) -> Path | None:
+        if not self._entry.get("cwd"):  # its paths may be written from where the file lies
+            homes = dict.fromkeys((folder, workspace_of(folder)))
+            return next((home.absolute() for home in homes if self._is_written_from(home, arguments)), None)
+        cwd = self._path("cwd", folder)
+        if FIXTURE in str(cwd):
+            return cwd
+        if not os.path.isdir(cwd):
+            raise ConfigError(f"{self._where}: cwd is not a folder. Create it, or remove the setting.")
+        return cwd.absolute()
+
+    def _path(self, key: str, folder: Path) -> Path:
+        path = Path(self._text(self._entry[key], key)).expanduser()
+        return the_one_of([path, folder / path, workspace_of(folder) / path], f"{self._where}: {key}") or path
+
+    def _env_file(self, folder: Path) -> dict[str, str]:
+        if not self._entry.get("envFile"):
+            return {}
+        from dotenv import dotenv_values
+
+        if not os.path.isfile(path := self._path("envFile", folder)):
+            raise ConfigError(f"{self._where}: envFile is not a file. Create it, or remove the setting.")
+        written = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
+        pairs = {name: value for name, value in written.items() if value is not None}
+        for name, value in pairs.items():
+            self._keep_secret(name, value)
+        return pairs
 
     def _is_written_from(self, folder: Path, arguments: Sequence[str]) -> bool:
         files = [Path(item) for item in arguments if os.path.isfile(folder / item)]
@@ -254,8 +308,8 @@ class _Entry:
             return json.dumps(value)
         if not isinstance(value, str) or "\0" in value:
             raise ConfigError(f"{self._where}: {key} must be text.")
-
-        return expand(value, f"{self._where}: {key}", self._keep_secret, {FIXTURE: FIXTURE})
+        refuse_prompts(value, self._given, f"{self._where}: {key}")
+        return expand(value, f"{self._where}: {key}", self._keep_secret, self._given)
 
     def _keep_secret(self, name: str, value: str) -> None:
         if FIXTURE not in value:

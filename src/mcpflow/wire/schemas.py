@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
+
+from mcpflow.wire.dialects import in_python
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
 MAX_DEPTH = 8  # models can refer to themselves
+MAX_VARIANTS = 64
 
 # These keywords hold data, in which a key named $ref means nothing.
 _DATA = ("const", "default", "enum", "examples")
+_BY_NAME = ("properties", "$defs", "definitions")
 
 
 class SchemaError(ValueError):
@@ -25,12 +30,12 @@ def check_schema(schema: Any) -> None:
     _validator(json.dumps(schema))
 
 
-def violation(schema: Any, value: Any) -> str:
-    """Why the value does not fit the schema, or "" when it does."""
+def violation(schema: Any, value: Any, *, formats: bool = False) -> str:
+    """Why the value does not fit the schema, or "" when it does. `format` counts only with `formats`."""
     from jsonschema.exceptions import best_match
     from referencing.exceptions import Unresolvable
 
-    validator = _validator(json.dumps(schema))
+    validator = _validator(json.dumps(schema), formats)
     try:
         error = best_match(validator.iter_errors(value))
     except RecursionError:
@@ -77,38 +82,78 @@ def flattened(schema: Any, root: Any, depth: int = 0) -> dict[str, Any]:
     return merged
 
 
+def variants(schema: Any, root: Any, followed: tuple[Any, ...] = ()) -> list[dict[str, Any]]:
+    """As `flattened`, but once for each choice of the schema's unions and for each of its types, null included."""
+    if not isinstance(schema, dict) or len(followed) > MAX_DEPTH or schema.get("$ref", ...) in followed:
+        return [{"properties": {}, "required": []}]
+    groups = [[part] for part in listed_under(schema, "allOf")]
+    groups += filter(None, (listed_under(schema, "anyOf"), listed_under(schema, "oneOf")))
+    if "$ref" in schema:
+        groups.insert(0, [target_of(schema["$ref"], root)])
+        followed = (*followed, schema["$ref"])
+    choices = [[one for part in group for one in variants(part, root, followed)] for group in groups]
+    own = {key: value for key, value in schema.items() if key not in ("$ref", "allOf", "anyOf", "oneOf")}
+    choices.append([own | {"type": kind} for kind in listed_under(own, "type")] or [own])
+    return [_joined(parts) for parts in itertools.islice(itertools.product(*choices), MAX_VARIANTS)]
+
+
+def _joined(parts: tuple[dict[str, Any], ...]) -> dict[str, Any]:
+    joined: dict[str, Any] = {}
+    properties: dict[str, Any] = {}
+    for part in parts:
+        joined |= part
+        for name, inner in part.get("properties", {}).items():
+            # A variant often only narrows a property that is declared beside the union, so it has the last word.
+            properties[name] = {"allOf": [inner, properties[name]]} if name in properties else inner
+    required = dict.fromkeys(name for part in parts for name in listed_under(part, "required"))
+    return ({"type": "object"} if properties else {}) | joined | {"properties": properties, "required": list(required)}
+
+
+def parameters_of(schema: dict[str, Any]) -> set[str]:
+    """The names that any variant of an input schema declares."""
+    return {name for variant in variants(schema, schema) for name in (*variant["properties"], *variant["required"])}
+
+
 def listed_under(schema: dict[str, Any], key: str) -> list[Any]:
     value = schema.get(key)
     return value if isinstance(value, list) else []
 
 
 def without_foreign_patterns(schema: Any) -> Any:
-    """A server's schema without the patterns, such as `\\p{L}`, that its language has and Python lacks."""
+    """A server's schema without the patterns that Python has no way to write."""
+    return _with_patterns(schema, lambda pattern: pattern if in_python(pattern) is not None else None)
+
+
+def _with_patterns(schema: Any, change: Callable[[str], str | None], *, names: bool = False) -> Any:
+    """The schema with each pattern changed, or left out where `change` gives None."""
     if isinstance(schema, list):
-        return [without_foreign_patterns(item) for item in schema]
+        return [_with_patterns(item, change) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    return {
-        key: without_foreign_patterns(item)
+    if names:
+        return {name: _with_patterns(item, change) for name, item in schema.items()}
+    made = {
+        key: item if key in _DATA else _with_patterns(item, change, names=key in (*_BY_NAME, "patternProperties"))
         for key, item in schema.items()
-        if key != "pattern" or not isinstance(item, str) or _compiles(item)
     }
-
-
-def _compiles(pattern: str) -> bool:
-    try:
-        re.compile(pattern)
-    except (re.error, OverflowError):
-        return False
-    return True
+    if isinstance(made.get("pattern"), str):
+        made["pattern"] = change(made["pattern"])
+        if made["pattern"] is None:
+            del made["pattern"]
+    if isinstance(made.get("patternProperties"), dict):
+        made["patternProperties"] = {change(key): item for key, item in made["patternProperties"].items()}
+        if made["patternProperties"].pop(None, None) is not None:  # its keys would now count as additional ones
+            made.pop("additionalProperties", None)
+            made.pop("unevaluatedProperties", None)
+    return made
 
 
 @functools.lru_cache(maxsize=512)
-def _validator(text: str) -> Validator:
+def _validator(text: str, formats: bool = False) -> Validator:
     import jsonschema
     from referencing import Registry
 
-    schema = json.loads(text)
+    schema = _with_patterns(json.loads(text), lambda pattern: in_python(pattern) or pattern)
     if not isinstance(schema, dict | bool):
         raise SchemaError("a JSON Schema must be an object")
     if isinstance(schema, dict) and not isinstance(schema.get("$schema", ""), str):
@@ -125,8 +170,22 @@ def _validator(text: str) -> Validator:
             raise SchemaError(
                 f"the $ref {reference!r} is not inside the schema, and is never fetched; put its target under $defs"
             )
-    validator: Validator = kind(schema, registry=Registry())
+    validator: Validator = kind(schema, registry=Registry(), format_checker=_format_checker() if formats else None)
     return validator
+
+
+def _format_checker() -> Any:
+    from jsonschema import FormatChecker
+
+    from mcpflow.wire.formats import FORMATS
+
+    def checker_of(fits: Callable[[str], object]) -> Callable[[object], bool]:
+        return lambda value: not isinstance(value, str) or bool(fits(value))
+
+    checker = FormatChecker(formats=())  # its own checks depend on which packages happen to be installed
+    for name, fits in FORMATS.items():
+        checker.checks(name, raises=ValueError)(checker_of(fits))
+    return checker
 
 
 def _flaw(kind: Any, schema: Any) -> str:
@@ -153,4 +212,4 @@ def _references(schema: Any, *, names: bool = False) -> Iterator[str]:
             if key == "$ref" and isinstance(item, str):
                 yield item
             elif names or key not in _DATA:
-                yield from _references(item, names=not names and key in ("properties", "$defs", "definitions"))
+                yield from _references(item, names=not names and key in _BY_NAME)
