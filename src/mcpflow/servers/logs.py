@@ -3,6 +3,7 @@
 import re
 
 _MAX_SHOWN_CHARS = 3000
+_MAX_SHOWN_LINES = 40
 
 
 def inert(line: str) -> str:
@@ -16,5 +17,5 @@ def quoted(log: str) -> list[str]:
 
 def its_stderr(log: str) -> str:
     """The end of an error message about a server."""
-    lines = quoted(log.strip()[-_MAX_SHOWN_CHARS:])
+    lines = quoted(log.strip()[-_MAX_SHOWN_CHARS:])[-_MAX_SHOWN_LINES:]
     return "\n".join(["\nIts stderr:", *lines]) if lines else ""
