@@ -10,12 +10,15 @@ from mcpflow.results.records import StageResult, Status, ToolResult
 
 if TYPE_CHECKING:
     from mcpflow.cases.protocol import Rule
+    from mcpflow.comparing import compare
     from mcpflow.oracle.reference import Reference
     from mcpflow.pipeline.recording import record
     from mcpflow.providers.protocol import Message, Provider, Reply, Request, ToolCall, ToolSpec
     from mcpflow.results.report import Report, load
     from mcpflow.toolkit.candidate import Candidate, WorkflowCandidate
     from mcpflow.toolkit.stage import Stage
+
+    __version__: str
 
 __all__ = [
     "Candidate",
@@ -36,6 +39,8 @@ __all__ = [
     "ToolResult",
     "ToolSpec",
     "WorkflowCandidate",
+    "__version__",
+    "compare",
     "hookimpl",
     "load",
     "record",
@@ -49,6 +54,7 @@ _ON_DEMAND = {
     "Rule": "cases.protocol",
     "Stage": "toolkit.stage",
     "WorkflowCandidate": "toolkit.candidate",
+    "compare": "comparing",
     "load": "results.report",
     "record": "pipeline.recording",
 }
@@ -56,6 +62,8 @@ _ON_DEMAND = {
 if not TYPE_CHECKING:  # a type checker would take every misspelt name for one of these
 
     def __getattr__(name: str) -> Any:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("mcpflow")
         if name not in _ON_DEMAND:
             raise AttributeError(f"module 'mcpflow' has no attribute {name!r}")
         return getattr(import_module(f"mcpflow.{_ON_DEMAND[name]}"), name)

@@ -170,8 +170,5 @@ class Evaluator:
         self.last_report = report
         self._plugins.notify("mcpflow_run_finished", report=report)
         if folder is not None:
-            from mcpflow.reports.html import render_html
-            from mcpflow.results.report import save
-
-            save(report, folder, extra_files={"report.html": render_html(report)})
+            report.save(folder)
         return report

@@ -2,10 +2,11 @@ import json
 from xml.etree import ElementTree
 
 import pytest
+from attrs import evolve
 from support.results import files_in, marked_up_report, report, run, sampled, tool, workflow
 
 from mcpflow.cli import main
-from mcpflow.results.report import Report
+from mcpflow.results.report import Report, load
 
 
 @pytest.fixture
@@ -23,6 +24,7 @@ def mcpflow(*arguments):
         ([], "report.html", "<!doctype html>"),
         (["--format", "markdown"], "report.md", "# mcpflow results"),
         (["--format", "junit"], "junit.xml", "<?xml"),
+        (["--format", "csv"], "report.csv", '\ufeff"model","prompt"'),
     ],
 )
 def test_a_report_is_written_into_the_folder_and_archived_with_its_run(results, capsys, flags, name, start):
@@ -30,7 +32,24 @@ def test_a_report_is_written_into_the_folder_and_archived_with_its_run(results, 
     assert str(results / name) in capsys.readouterr().out
     assert (results / name).read_text("utf-8").startswith(start)
     report(workflow(tool())).save(results)
-    assert [path.parents[1].name for path in results.rglob(name)] == ["archive"]
+    assert [path.parents[1].name for path in results.glob(f"*/*/{name}")] == ["archive"]
+
+
+def test_a_saved_report_has_its_page_and_saving_it_again_changes_nothing(results, capsys):
+    before = files_in(results)
+    assert mcpflow("report", results, "--output", "-") == 0
+    assert capsys.readouterr().out.encode() == before["report.html"]
+    assert files_in(load(results).save(results)) == before
+
+
+def test_csv_on_standard_output_has_no_byte_order_mark(results, capsys):
+    assert mcpflow("report", results, "--format", "csv", "--output", "-") == 0
+    assert capsys.readouterr().out.startswith('"model"')
+
+
+def test_runs_with_nothing_in_common_end_a_comparison_with_status_2(results, tmp_path, capsys):
+    assert mcpflow("compare", results, report(workflow(tool("other"))).save(tmp_path / "other")) == 2
+    assert "nothing in common" in capsys.readouterr().err
 
 
 def test_the_output_can_be_a_file_that_names_the_format_a_folder_or_stdout(results, tmp_path, capsys):
@@ -83,11 +102,14 @@ def test_compare_takes_the_runs_of_one_folder(tmp_path, capsys):
     assert mcpflow("compare", tmp_path, "--json") == 0
     better, unjudged = json.loads(capsys.readouterr().out)["comparisons"]
     assert (better["baseline"], better["other"], better["overall"]["change"]["value"]) == ("m/F", "m/P", 1)
+    assert better["overall"]["change"].keys() == {"value", "low", "high", "these_tools", "other_workflows"}
     assert unjudged["overall"] is None
 
 
 def test_compare_keeps_text_from_acting_on_the_terminal(results, tmp_path, capsys):
-    assert mcpflow("compare", results, marked_up_report().save(tmp_path / "odd")) == 0
+    odd = marked_up_report().runs[0]
+    both = Report((evolve(odd, datasets=odd.datasets + load(results).datasets),))
+    assert mcpflow("compare", results, both.save(tmp_path / "odd")) == 0
     printed = capsys.readouterr().out
     assert "Warning: The datasets differ" in printed
     assert "\x1b" not in printed

@@ -3,7 +3,9 @@ import os
 import sys
 
 import pytest
-from support.results import STAGES, marked_up_report, report, run, sampled, stage, tool, workflow
+from attrs import evolve
+from rich.cells import cell_len
+from support.results import STAGES, large_report, marked_up_report, report, run, sampled, stage, tool, workflow
 
 from mcpflow.plugins import Plugins
 from mcpflow.reports.console import render_console
@@ -28,7 +30,9 @@ Syntax correctness rate: 100.00%
 Registration success rate: 100.00%
 Individual test success rate: 100.00%
 Average execution time: 12.60s
-pass@1: 100.00% (95% interval 4.9% to 100.0%, from 1 workflow)
+pass@1: 100.00% (from 1 workflow)
+  95% interval on these tools: 2.5% to 100.0%
+  95% interval on other workflows like these: 2.4% to 100.0%
 
 --- Workflow: Math ---
   Overall workflow success: True
@@ -108,9 +112,35 @@ def test_usage_is_shown(cost, shown):
     assert f"4 (1 from the cache)\nTokens: 12,000 in, 30 out\nAverage latency: 0.50s\nCost: {shown}" in text
 
 
-def test_several_runs_end_with_a_table():
-    text = render_console(Report((run(*sampled(add="PP"), model="a/x"), run(*sampled(add="PF"), model="b/y"))))
-    assert [line.split()[:3] for line in text.split("\n")[-2:]] == [["a/x", "2", "100.0%"], ["b/y", "2", "50.0%"]]
+def summary_of(*runs):
+    return render_console(Report(runs)).partition("=== Summary ===\n")[2].split("\n")
+
+
+def test_several_runs_end_with_a_table_and_say_which_is_ahead():
+    shown = summary_of(run(*sampled(add="P" * 8), model="a/x"), run(*sampled(add="F" * 8), model="b/y"))
+    assert [line.split()[:3] for line in shown[1:3]] == [["a/x", "8/8", "100.0%"], ["b/y", "0/8", "0.0%"]]
+    assert shown[4:] == [
+        "a/x is ahead of b/y on these tools, by 100.0 points.",
+        "Failures: wrong value 8",
+        "Failed most often: add (8)",
+    ]
+
+
+def test_the_summary_of_one_long_run_gives_its_datasets_and_what_is_in_no_rate():
+    easy, hard = run(*sampled(add="PPPE"), dataset="easy"), run(*sampled(add="PFFF"), dataset="hard", errors=("x",))
+    shown = summary_of(evolve(easy, datasets=easy.datasets + hard.datasets))
+    assert {"In no rate: 1 tool error, 1 dataset error.", "pass@1 by dataset: easy 100.0%, hard 25.0%"} <= set(shown)
+
+
+@pytest.mark.parametrize("models", [1, 3, 30])
+def test_the_summary_fits_a_screen_whatever_the_run_holds(models):
+    fields = {"stopped": "The quota is spent. " * 50, "skipped_stages": tuple(f"stage_{n}" for n in range(50))}
+    runs = large_report(workflows=3, models=models).runs
+    shown = summary_of(*(evolve(one, model=f"{'模型' * 40}-{n}", **fields) for n, one in enumerate(runs)))
+    assert len(shown) < 20
+    assert max(map(cell_len, shown)) <= 80
+    assert shown[1].split()[0].endswith("-0")
+    assert any(line.startswith("Stopped early") for line in shown)
 
 
 def test_a_rate_short_of_perfect_is_not_rounded_up():

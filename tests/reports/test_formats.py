@@ -1,3 +1,4 @@
+import json
 from xml.etree import ElementTree
 
 import pytest
@@ -7,7 +8,7 @@ from markdown_it import MarkdownIt
 from support.markup import parse_html
 from support.results import STAGES, large_report, marked_up_report, report, run, sampled, tool, workflow
 
-from mcpflow.reports.evidence import diff, evidence
+from mcpflow.reports.evidence import calls, diff, evidence, own_stderr, side_by_side
 from mcpflow.reports.graph import NODE_HEIGHT, NODE_WIDTH, lay_out
 from mcpflow.reports.html import render_html
 from mcpflow.reports.junit import render_junit
@@ -50,7 +51,21 @@ def test_text_stays_text_in_html():
 
 def test_text_stays_text_in_markdown():
     page = markdown_page(marked_up_report())
-    assert set(page.tags) <= {"h1", "h2", "ul", "li", "code", "strong", "table", "thead", "tbody", "tr", "th", "td"}
+    assert set(page.tags) <= {
+        "h1",
+        "h2",
+        "p",
+        "ul",
+        "li",
+        "code",
+        "strong",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+    }
     assert "| [link](x) `a` *b* $c$" in page.text
 
 
@@ -101,7 +116,7 @@ def test_the_page_loads_nothing_and_stores_shared_prompt_text_once():
 def test_a_step_is_marked_if_its_tool_failed_or_was_blamed_for_the_workflow():
     blame = {"workflow": StageResult("failed", "c raised", details={"tools": ["c"]})}
     page = parse_html(render_html(report(workflow(tool("a"), tool("b", "PPPF"), tool("c"), stages=blame))))
-    steps = [attributes["class"] for tag, attributes in page.elements if tag == "g"]
+    steps = [attributes["class"] for tag, attributes in page.elements if "data-results" in attributes]
     assert steps == ["node passed", "node failed", "node failed"]
 
 
@@ -126,6 +141,45 @@ def test_a_long_cycle_runs_left_to_right_with_one_edge_back():
 def test_evidence_tells_a_string_from_a_number_and_keeps_a_null():
     result = StageResult("failed", details={"actual": "1", "expected": 1, "input": None, "calls": 2})
     assert evidence(result) == {"input": "null", "expected": "1", "actual": '"1"', "details": '{\n  "calls": 2\n}'}
+
+
+@pytest.mark.parametrize(
+    ("expected", "actual", "marked"),
+    [
+        ({"a": 1, "b": 2}, {"b": 3, "a": 1}, [['"b": 2'], ['"b": 3']]),
+        ([1, 2], [1, 2, 3], [[], ["3"]]),
+        ("one\ntwo\nC:\\new\n", "one\n2\nC:\\new\n", [["two\\n"], ["2\\n"]]),
+        (list(range(3000)), [*range(2500), -1, *range(2501, 3000)], [["2500,"], ["-1,"]]),
+        ("1", 1, [['"1"'], ["1"]]),
+    ],
+)
+def test_only_the_lines_that_differ_are_marked(expected, actual, marked):
+    sides = side_by_side(expected, actual)
+    assert [[text.split("\n")[n].strip() for n in numbers] for text, numbers in sides] == marked
+    assert [json.loads(text.replace("\n", "")) for text, _ in sides] == [expected, actual]
+
+
+def logged(tool, error):
+    return (
+        f"ERROR: Error calling tool '{tool}'\nTraceback (most recent call last):\n  File \"a.py\"\n    f()\n{error}\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("message", "kind", "kept"),
+    [("take(): raised \"'n'\"", "crash", [1]), ("take() is 1", "wrong value", []), ("take(): an error", "crash", [1])],
+)
+def test_only_the_failing_calls_traceback_is_its_own(message, kind, kept):
+    logs = [logged("put", "ValueError: It is full."), logged("take", "KeyError: 'n'")]
+    result = StageResult("failed", message, details={"kind": kind}, stderr="printed\n" + "".join(logs))
+    own, others = own_stderr(result)
+    assert own == "printed\n" + "".join(logs[n] for n in kept)
+    assert others == "".join(log for n, log in enumerate(logs) if n not in kept)
+
+
+@pytest.mark.parametrize("steps", [3, "many", ["a"], [{"tool": "a"}]])
+def test_a_plugins_steps_of_another_form_are_no_calls(steps):
+    assert calls(StageResult("failed", details={"steps": steps})) == []
 
 
 def test_the_diff_keeps_every_line():

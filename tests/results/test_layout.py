@@ -26,6 +26,7 @@ def test_one_workflow_gets_the_documented_layout(tmp_path):
     assert files_in(tmp_path).keys() == {
         "overall_summary.json",
         "replies.jsonl",
+        "report.html",
         "example/summary.json",
         "example/evaluation_math.json",
         "example/add.py",

@@ -53,7 +53,7 @@ def test_an_earlier_run_moves_to_the_archive_whole(tmp_path):
     assert files_in(archive) == before
     assert (load(archive), load(tmp_path)) == (OLD, NEW)
     assert not (tmp_path / "example/gone.py").exists()
-    assert not (tmp_path / "report.html").exists()
+    assert (tmp_path / "report.html").read_bytes() != b"old page"
 
 
 def test_runs_saved_within_one_second_each_keep_an_archive(tmp_path):
@@ -64,7 +64,7 @@ def test_runs_saved_within_one_second_each_keep_an_archive(tmp_path):
 
 def test_saving_the_same_run_again_changes_nothing(tmp_path):
     before = files_in(save(OLD, tmp_path, extra_files={"report.html": "page"}))
-    load(tmp_path).save(tmp_path)
+    save(load(tmp_path), tmp_path)
     assert files_in(tmp_path) == before
 
 
@@ -123,7 +123,7 @@ def test_a_run_that_lost_its_manifest_is_archived_all_the_same(tmp_path):
 def assert_nothing_is_lost(folder, before):
     """The folder holds one whole run, and after another save the old one is in the archive once."""
     assert load(folder) in (OLD, NEW)
-    NEW.save(folder)
+    save(NEW, folder)
     assert load(folder) == NEW
     assert [files_in(archive) for archive in archived(folder)] == [before]
 

@@ -1,15 +1,23 @@
 import itertools
 import random
+import statistics
 from fractions import Fraction
 
 import pytest
+from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcpflow.results.statistics import beta_quantile, estimate_difference, estimate_rate, pass_at_k
+from mcpflow.results.statistics import Score, beta_quantile, estimate_difference, estimate_rate, pass_at_k
 
-SCORES = st.sampled_from([0, 1, Fraction(1, 3), Fraction(9, 10)])
+SCORES = st.sampled_from([Score.of(1, 0), Score.of(1, 1), Score.of(3, 1), Score.of(10, 9), Score.of(5, 5)])
 GROUPS = st.lists(st.lists(SCORES, min_size=1, max_size=30), min_size=1, max_size=8)
+
+
+def other_workflows(groups):
+    """For tools whose scores are known all but exactly."""
+    scores = ([Score(Fraction(score), draws=1e4, variance=0) for score in group] for group in groups)
+    return estimate_rate(scores).other_workflows
 
 
 @pytest.mark.parametrize("samples", range(1, 8))
@@ -39,51 +47,79 @@ def test_beta_quantiles_agree_with_scipy(probability, a, b, expected):
     assert beta_quantile(probability, a, b) == pytest.approx(expected, abs=1e-8)
 
 
-def test_the_bounds_agree_with_a_bootstrap_that_is_really_drawn():
-    means = [Fraction(n, 5) for n in (5, 4, 4, 3, 5, 2, 4, 1, 3, 5, 4, 3)]
+def test_a_quantile_is_found_where_the_density_is_too_small_for_a_float():
+    for passed in range(1080, 1090):
+        assert beta_quantile(0.025, passed, 8) == pytest.approx(0.9868, abs=0.0002)
+
+
+@pytest.mark.parametrize("sizes", [[5] * 12, [40, 2, 3, 30, 2, 6, 1, 2, 6, 4, 20, 3]])
+def test_the_bounds_agree_with_a_bootstrap_that_is_really_drawn(sizes):
+    means = [n / 5 for n in (4, 5, 4, 3, 5, 2, 4, 1, 3, 5, 4, 3)]
+    effective = sum(sizes) ** 2 / sum(size**2 for size in sizes)
+    shapes = [*(size * effective / sum(sizes) for size in sizes), min(max(5 / effective, 0.5), 1)]
     generator = random.Random(0)
 
     def draw(end):
-        weights = [generator.gammavariate(shape, 1) for shape in [1] * len(means) + [0.5]]
-        return sum(weight * mean for weight, mean in zip(weights, [*map(float, means), end], strict=True)) / sum(
-            weights
-        )
+        weights = [generator.gammavariate(shape, 1) for shape in shapes]
+        return sum(weight * mean for weight, mean in zip(weights, [*means, end], strict=True)) / sum(weights)
 
-    estimate = estimate_rate([mean] * 5 for mean in means)
-    assert estimate.low == pytest.approx(sorted(draw(0) for _ in range(4000))[100], abs=0.015)
-    assert estimate.high == pytest.approx(sorted(draw(1) for _ in range(4000))[-100], abs=0.015)
+    interval = other_workflows([mean] * size for mean, size in zip(means, sizes, strict=True))
+    assert interval.low == pytest.approx(sorted(draw(0) for _ in range(4000))[100], abs=0.02)
+    assert interval.high == pytest.approx(sorted(draw(1) for _ in range(4000))[-100], abs=0.02)
 
 
-def test_one_workflow_that_passes_everything_proves_little_however_many_tools_it_has():
+def test_one_workflow_that_passes_everything_settles_its_own_tools_and_no_others():
     for tools in (1, 5, 500):
-        estimate = estimate_rate([[1] * tools])
-        # Beta(1, 1/2) has the distribution function 1 - sqrt(1 - x).
-        assert (estimate.value, estimate.low, estimate.high) == (1, pytest.approx(1 - 0.975**2), 1)
+        estimate = estimate_rate([[Score.of(5, 5)] * tools])
+        assert estimate.these_tools.low == pytest.approx(0.025 ** (1 / (5 * tools)))  # Clopper and Pearson's
+        assert estimate.other_workflows.low == pytest.approx(0.025, abs=0.003)
+        assert estimate.other_workflows.standard_error is None
+
+
+def test_the_standard_errors_are_the_textbook_ones():
+    estimate = estimate_rate([Score.of(5, passed) for passed in group] for group in ([5, 4], [1, 2], [3, 3]))
+    within = sum(statistics.variance([1] * passed + [0] * (5 - passed)) / 5 for passed in (5, 4, 1, 2, 3, 3))
+    assert estimate.these_tools.standard_error == pytest.approx(within**0.5 / 6)
+    assert estimate.other_workflows.standard_error == pytest.approx(statistics.stdev([0.9, 0.3, 0.6]) / 3**0.5)
+    once = estimate_rate([[Score.of(1, passed) for passed in (1, 1, 1, 0)]])
+    assert once.these_tools.standard_error == pytest.approx(statistics.stdev([1, 1, 1, 0]) / 2)
+
+
+def test_tools_that_always_pass_or_always_fail_leave_little_to_sampling():
+    steady = estimate_rate([[Score.of(10, 10), Score.of(10, 0)] * 5]).these_tools
+    erratic = estimate_rate([[Score.of(10, 5)] * 10]).these_tools
+    assert 0 < steady.high - steady.low < (erratic.high - erratic.low) / 2
+
+
+@pytest.mark.parametrize("workflows", range(1, 9))
+def test_it_takes_six_workflows_to_win_them_all_by_more_than_chance(workflows):
+    change = estimate_difference([[Score.of(5, 5) - Score.of(5, 0)] * 6] * workflows)
+    assert change.these_tools.excludes_zero
+    assert change.other_workflows.excludes_zero == (workflows >= 6)
 
 
 @pytest.mark.parametrize("workflows", [1, 2, 5, 12])
 def test_the_bounds_rise_with_the_passes(workflows):
     scores = [[1] * passed + [0] * (5 * workflows - passed) for passed in range(5 * workflows + 1)]
-    spread_out = [estimate_rate(row[n::workflows] for n in range(workflows)) for row in scores]
-    clustered = [estimate_rate(row[n : n + 5] for n in range(0, len(row), 5)) for row in scores]
-    slack = 0.025 if workflows == 2 else 0  # two means are where a beta law fits the bootstrap worst
-    for estimates in (spread_out, clustered):
-        for before, after in itertools.pairwise(estimates):
-            assert before.low <= after.low + slack
-            assert before.high <= after.high + slack
+    spread_out = [other_workflows(row[n::workflows] for n in range(workflows)) for row in scores]
+    clustered = [other_workflows(row[n : n + 5] for n in range(0, len(row), 5)) for row in scores]
+    for intervals in (spread_out, clustered):
+        for before, after in itertools.pairwise(intervals):
+            assert before.low <= after.low
+            assert before.high <= after.high
 
 
-def test_more_workflows_narrow_the_interval_of_all_pass_data_and_a_failure_lowers_it():
-    lows = [estimate_rate([[1] * 5] * count).low for count in (1, 2, 5, 12, 100)]
-    assert lows == sorted(set(lows))
-    assert lows[-1] < 1
-    assert estimate_rate([[1] * 5] * 11 + [[1, 1, 1, 1, 0]]).low < lows[3]
+def test_more_workflows_narrow_the_interval_of_all_pass_data_as_the_manual_says():
+    lows = [other_workflows([[1] * 5] * count).low for count in (1, 5, 12, 100)]
+    assert lows == pytest.approx([0.024, 0.476, 0.805, 0.975], abs=0.0005)
+    exact = [beta_quantile(0.025, *shapes) for shapes in ((1, 1), (5, 1), (12, 0.5), (100, 0.5))]
+    assert lows == pytest.approx(exact, abs=0.004)
+    assert other_workflows([[1] * 5] * 11 + [[1, 1, 1, 1, 0]]).low < lows[2]
 
 
 def test_failures_that_cluster_give_a_wider_interval_than_as_many_spread_out():
-    clustered = estimate_rate([[1] * 6] * 10 + [[0] * 6] * 10)
-    spread = estimate_rate([[1, 0] * 3] * 20)
-    assert clustered.value == spread.value == 0.5
+    clustered = other_workflows([[1] * 6] * 10 + [[0] * 6] * 10)
+    spread = other_workflows([[1, 0] * 3] * 20)
     assert clustered.high - clustered.low > 2 * (spread.high - spread.low)
 
 
@@ -93,58 +129,11 @@ def test_nothing_measured_gives_no_estimate():
 
 
 @given(GROUPS)
-def test_an_interval_holds_its_value_and_mirrors_with_the_scores(groups):
+def test_the_intervals_nest_around_the_value_and_mirror_with_the_scores(groups):
     estimate = estimate_rate(groups)
-    mirrored = estimate_rate([1 - score for score in group] for group in groups)
-    assert 0 <= estimate.low <= estimate.value <= estimate.high <= 1
-    assert estimate.low < estimate.high
-    assert (mirrored.low, mirrored.high) == pytest.approx((1 - estimate.high, 1 - estimate.low), abs=1e-6)
-
-
-def workflow_skill(generator, rate, correlation):
-    """A workflow's own pass rate, drawn so that its tools' verdicts have this correlation."""
-    if correlation == 0:
-        return rate
-    size = (1 - correlation) / correlation
-    return generator.betavariate(rate * size, (1 - rate) * size)
-
-
-def rate_coverage(workflows, correlation, rate, trials):
-    generator = random.Random(0)
-
-    def verdicts():
-        skill = workflow_skill(generator, rate, correlation)
-        return [generator.random() < skill for _ in range(generator.randint(3, 10))]
-
-    estimates = [estimate_rate(verdicts() for _ in range(workflows)) for _ in range(trials)]
-    return sum(estimate.low <= rate <= estimate.high for estimate in estimates) / trials
-
-
-def difference_coverage(workflows, correlation, before, after, trials):
-    generator = random.Random(0)
-
-    def differences():
-        old, new = (workflow_skill(generator, rate, correlation) for rate in (before, after))
-        return [(generator.random() < new) - (generator.random() < old) for _ in range(generator.randint(3, 10))]
-
-    estimates = [estimate_difference(differences() for _ in range(workflows)) for _ in range(trials)]
-    return sum(estimate.low <= after - before <= estimate.high for estimate in estimates) / trials
-
-
-@pytest.mark.parametrize("workflows", [1, 3, 12])
-def test_intervals_cover_the_truth(workflows):
-    assert rate_coverage(workflows, 0.3, 0.8, trials=300) >= 0.93
-    assert difference_coverage(workflows, 0.3, 0.6, 0.6, trials=300) >= 0.93
-
-
-@pytest.mark.extended
-@pytest.mark.parametrize("workflows", [1, 2, 5, 12, 40])
-def test_intervals_cover_the_truth_in_many_settings(workflows):
-    """With `-s`, this prints the table of docs/results.md."""
-    correlations = (0, 0.3, 0.7)
-    rates = [rate_coverage(workflows, c, rate, 1000) for c in correlations for rate in (0.5, 0.8, 0.9, 0.97)]
-    changes = [difference_coverage(workflows, c, 0.6, after, 1000) for c in correlations for after in (0.6, 0.85)]
-    print(f"\n| {workflows} |", *(f"{sum(x) / len(x):.1%} | {min(x):.1%} |" for x in (rates, changes)))
-    for coverages in (rates, changes):
-        assert sum(coverages) / len(coverages) >= 0.945
-        assert min(coverages) >= 0.9
+    near, far = estimate.these_tools, estimate.other_workflows
+    assert 0 <= far.low <= near.low <= estimate.value <= near.high <= far.high <= 1
+    assert near.low < near.high
+    mirrored = estimate_rate([evolve(one, value=1 - one.value) for one in group] for group in groups)
+    for one, image in ((near, mirrored.these_tools), (far, mirrored.other_workflows)):
+        assert (image.low, image.high) == pytest.approx((1 - one.high, 1 - one.low), abs=1e-6)

@@ -11,7 +11,7 @@ from support.results import files_in, large_report, report, tool, workflow
 
 from mcpflow.errors import StorageError
 from mcpflow.results import records
-from mcpflow.results.report import Report, load
+from mcpflow.results.report import Report, load, save
 from mcpflow.results.storage import check_writable
 
 # No low surrogates: after a high one, JSON would rightly read the two as one character.
@@ -167,7 +167,7 @@ def test_saving_holds_far_less_in_memory_than_it_writes(tmp_path):
     report(workflow(tool())).save(tmp_path / "warm-up")
     tracemalloc.start()
     try:
-        result.save(tmp_path / "results")
+        save(result, tmp_path / "results")  # without the page, which is one text
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

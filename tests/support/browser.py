@@ -38,7 +38,9 @@ def opened(browser, path, **options):
         page = context.new_page()
         page.on("pageerror", lambda error: trouble.append(str(error)))
         page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-        page.on("request", lambda request: request.url != path.as_uri() and trouble.append(request.url))
+        page.on(
+            "request", lambda request: request.url.partition("#")[0] == path.as_uri() or trouble.append(request.url)
+        )
         page.goto(path.as_uri())
         yield page
     assert trouble == []

@@ -26,6 +26,7 @@ def compare(*folders: Path, json: Annotated[bool, Parameter(negative="")] = Fals
         found = load(folder).runs
         labels += [f"{label} in {folder}" if len(folders) > 1 else label for label in run_labels(found)]
         runs += found
+    labels = [f"{label} #{n}" if labels.count(label) > 1 else label for n, label in enumerate(labels, 1)]
     if len(runs) < 2:
         raise ConfigError(
             f"A comparison takes two runs or more, not {len(runs)}. "

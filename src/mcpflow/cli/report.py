@@ -12,19 +12,26 @@ from mcpflow.errors import ConfigError
 from mcpflow.reports.html import render_html
 from mcpflow.reports.junit import render_junit
 from mcpflow.reports.markdown import render_markdown
+from mcpflow.reports.spreadsheet import BYTE_ORDER_MARK, render_csv
 from mcpflow.reports.terminal import one_line
 from mcpflow.results import storage
 from mcpflow.results.outputs import write_outputs
 from mcpflow.results.report import load
 
-Format = Literal["html", "markdown", "junit"]
+Format = Literal["html", "markdown", "csv", "junit"]
 
 _FORMATS = {
     "html": (render_html, "report.html"),
     "markdown": (render_markdown, "report.md"),
+    "csv": (render_csv, "report.csv"),
     "junit": (render_junit, "junit.xml"),
 }
-_SUFFIXES = {"": "html", ".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown", ".xml": "junit"}
+_SUFFIXES = {
+    **dict.fromkeys(("", ".html", ".htm"), "html"),
+    **dict.fromkeys((".md", ".markdown"), "markdown"),
+    ".csv": "csv",
+    ".xml": "junit",
+}
 
 
 def report(
@@ -35,7 +42,7 @@ def report(
     output: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
     fail_under: float | None = None,
 ) -> int:
-    """Write a report of saved results as HTML, Markdown or JUnit XML.
+    """Write a report of saved results as HTML, Markdown, CSV or JUnit XML.
 
     Args:
         folder: A results folder, or one model's tree inside it.
@@ -47,10 +54,10 @@ def report(
     results = load(folder)
     suffix = output.suffix.lower() if output and not output.is_dir() else ""
     if suffix in (".json", ".jsonl", ".py") or not (kind := format or _SUFFIXES.get(suffix)):
-        raise ConfigError(f"--output {output}: a report is not such a file. End the name in .html, .md or .xml.")
+        raise ConfigError(f"--output {output}: a report is not such a file. End the name in .html, .md, .csv or .xml.")
     render, name = _FORMATS[kind]
     if output == Path("-"):
-        print(render(results), end="")
+        print(render(results).removeprefix(BYTE_ORDER_MARK), end="")
     elif output is None:
         print(f"Wrote {one_line(str(storage.add_file(folder, name, render(results))))}")
     else:

@@ -1,6 +1,7 @@
 """The text of `mcpflow compare`."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import attrs
 
@@ -8,17 +9,26 @@ from mcpflow.reports.terminal import aligned, one_line
 from mcpflow.results import phrases, strict_json
 from mcpflow.results.comparison import Comparison, Difference, PairedTool
 
+MANY_COMPARISONS = "Each interval holds on its own: among many comparisons, one can exclude zero by chance."
+
 
 def render_comparisons(comparisons: Sequence[Comparison]) -> str:
     lines = [line for comparison in comparisons for line in _comparison(comparison)]
     if len(comparisons) > 1:
-        lines.append("Each interval holds on its own: among many comparisons, one can exclude zero by chance.")
+        lines.append(MANY_COMPARISONS)
     return "\n".join(map(one_line, lines)).rstrip()
 
 
 def comparisons_json(comparisons: Sequence[Comparison]) -> str:
-    entries = [attrs.asdict(comparison) | {"conclusion": comparison.conclusion} for comparison in comparisons]
-    return strict_json.dumps({"schema_version": 1, "comparisons": entries}, ascii_only=True)
+    return strict_json.dumps({"schema_version": 1, "comparisons": list(map(_entry, comparisons))}, ascii_only=True)
+
+
+def _entry(comparison: Comparison) -> dict[str, Any]:
+    entry = attrs.asdict(comparison)
+    for difference in filter(None, [entry["overall"], *entry["stages"].values()]):
+        change = difference["change"]  # as in a summary, the bounds with no name are the wider ones
+        change |= {key: change["other_workflows"][key] for key in ("low", "high")}
+    return entry | {"ahead": comparison.ahead, "conclusion": comparison.conclusion}
 
 
 def _comparison(comparison: Comparison) -> Iterator[str]:
@@ -30,9 +40,10 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
     rows = [_row(name, difference) for name, difference in comparison.stages.items()]
     if comparison.overall:
         rows.insert(0, _row("passed", comparison.overall))
-    if rows:
-        yield from aligned([["pass@1", "A", "B", "difference (B - A)", "95% interval", "pairs", "workflows"], *rows])
-        yield ""
+    header = ["pass@1", "A", "B", "B - A", phrases.THESE_TOOLS, phrases.OTHER_WORKFLOWS, "pairs", "workflows"]
+    yield from aligned([header, *rows])
+    yield phrases.LEGEND
+    yield ""
     yield comparison.conclusion
     if comparison.overall:
         yield ""
@@ -42,16 +53,8 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
 
 
 def _row(name: str, difference: Difference) -> list[str]:
-    change = difference.change
-    return [
-        name,
-        phrases.percent(difference.before),
-        phrases.percent(difference.after),
-        f"{change.value * 100:+.1f} points",
-        f"{change.low * 100:+.1f} to {change.high * 100:+.1f}",
-        str(difference.tools),
-        str(difference.workflows),
-    ]
+    rates = [phrases.percent(difference.before), phrases.percent(difference.after)]
+    return [name, *rates, *phrases.change(difference.change), str(difference.tools), str(difference.workflows)]
 
 
 def _changed(tool: PairedTool) -> list[str]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from mcpflow.reports.terminal import aligned, one_line
+from mcpflow.reports.summary import HEIGHT, summary
+from mcpflow.reports.terminal import one_line
 from mcpflow.results import phrases
 from mcpflow.results.markup import MARKS
 from mcpflow.results.metrics import Measure, Metrics, problems
@@ -37,8 +38,8 @@ _SUCCESS = {Status.PASSED: "True", Status.FAILED: "False", Status.ERROR: "error"
 def render_console(report: Report) -> str:
     """Plain text without a final line feed. Nothing in the results can act on the terminal or forge a line."""
     lines = [line for run in report.runs for line in _run(run)]
-    if len(report.runs) > 1:
-        lines += ["=== Models ===", *_model_table(report)]
+    if len(report.runs) > 1 or len(lines) > HEIGHT:
+        lines += summary(report.runs)
     return "\n".join(map(one_line, lines)).rstrip()
 
 
@@ -48,6 +49,8 @@ def _run(run: Run) -> Iterator[str]:
     metrics = Metrics(run)
     yield "=== Run ==="
     yield f"Model: {run.model}"
+    if answered := list(dict.fromkeys(one.model for one in run.provenance.answered_by if one.model)):
+        yield f"Answered by: {phrases.listed(answered)}"
     yield f"Prompt: {run.prompt}"
     if len(run.datasets) > 1:
         yield f"Datasets: {len(run.datasets)}"
@@ -112,7 +115,10 @@ def _pass_at_k(measure: Measure) -> Iterator[str]:
             basis = f"over the {phrases.counted(measure.coverage(k), 'tool')} with {k} judged samples"
         else:
             basis = f"from {phrases.counted(measure.judged_workflows, 'workflow')}"
-        yield f"pass@{k}: {phrases.percent(estimate.value, 2)} (95% interval {phrases.interval(estimate)}, {basis})"
+        _, near, far = phrases.rate(estimate)
+        yield f"pass@{k}: {phrases.percent(estimate.value, 2)} ({basis})"
+        yield f"  95% interval {phrases.THESE_TOOLS}: {near}"
+        yield f"  95% interval {phrases.OTHER_WORKFLOWS}: {far}"
 
 
 def _usage(metrics: Metrics) -> Iterator[str]:
@@ -120,10 +126,11 @@ def _usage(metrics: Metrics) -> Iterator[str]:
     if not usage.requests:
         return
     yield f"Replies: {usage.requests:,} ({usage.cached_replies:,} from the cache)"
-    yield f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out"
+    reasoning = f" ({usage.reasoning_tokens:,} of them for reasoning)" if usage.reasoning_tokens else ""
+    yield f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out{reasoning}"
     yield f"Average latency: {phrases.seconds(metrics.average_latency)}"
     earlier = " (counting what the cached replies cost when they were bought)"
-    yield f"Cost: {phrases.cost(metrics)}{earlier if usage.cost and usage.cached_replies else ''}"
+    yield f"Cost: {phrases.cost(usage)}{earlier if usage.cost and usage.cached_replies else ''}"
 
 
 def _workflow(workflow: WorkflowResult, sampled: bool) -> Iterator[str]:
@@ -173,21 +180,3 @@ def _message(label: str, text: str, indent: str) -> Iterator[str]:
     first, *rest = text.rstrip().split("\n")
     yield f"{indent}{label}{first}"
     yield from (f"{indent}  | {line}" for line in rest)
-
-
-def _model_table(report: Report) -> list[str]:
-    rows = [["model", "tools", "pass@1", "95% interval", "workflows", "errors", "cost"]]
-    for label, metrics in zip(phrases.run_labels(report.runs), map(Metrics, report.runs), strict=True):
-        estimate = metrics.passed.pass_at_1
-        rows.append(
-            [
-                label,
-                str(len(metrics.tools)),
-                phrases.percent(estimate.value if estimate else None),
-                phrases.interval(estimate),
-                phrases.percent(metrics.passed_workflows.rate),
-                str(metrics.verdicts.errors),
-                phrases.cost(metrics),
-            ]
-        )
-    return aligned(rows)

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from mcpflow.reports.evidence import diff, evidence
+from attrs import frozen
+
+from mcpflow.reports.evidence import calls, diff, evidence, own_stderr, side_by_side
 from mcpflow.reports.terminal import printable
 from mcpflow.results.metrics import problems
 from mcpflow.results.records import StageResult, ToolResult, WorkflowResult
@@ -13,17 +15,28 @@ Text = list[int]
 """The numbers of a text's paragraphs. Prompts share most of theirs, so each is stored once."""
 
 
+@frozen
+class Place:
+    """One sample of a workflow in one run."""
+
+    run: int
+    address: str
+    """Names it in the page's address, so that a link outlasts a report that is written again."""
+    words: str
+
+
 class Details:
-    """Collects the results. `templates/evaluation.js` reads the document."""
+    """Collects the results. `templates/details.js` reads the document."""
 
     def __init__(self) -> None:
         self._paragraphs: dict[str, int] = {}
         self._results: list[dict[str, object]] = []
         self._text = cache(self._split)
 
-    def add_tool(self, tool: ToolResult, where: str) -> int:
+    def add_tool(self, tool: ToolResult, place: Place) -> int:
         """The number by which the page opens the result."""
-        texts = {"Reply": tool.reply, "Prompt": tool.prompt or "(not known: this run did not ask for the reply)"}
+        texts = {"Reply": tool.reply, "Reasoning": tool.reasoning}
+        texts["Prompt"] = tool.prompt or "(not known: this run did not ask for the reply)"
         if not (changes := diff(tool.original, tool.code)):
             texts = {"Code": tool.code, "Original": tool.original, **texts}
         notes = remarks(tool)
@@ -31,10 +44,12 @@ class Details:
             reasons = "; ".join(f"{name}: {result.message}" for name, result in problems(attempt.stages).items())
             notes.append(f"Attempt {number} was replaced. {reasons}")
             texts[f"Reply of attempt {number}"] = attempt.reply
-        return self._add(tool, tool.name, where, notes=notes, changes=changes, texts=texts)
+        facts = {"id": printable(f"{place.address}/{tool.name}"), "kind": tool.kind, "error": printable(tool.error)}
+        return self._add(tool, tool.name, place, facts, notes=notes, changes=changes, texts=texts)
 
-    def add_workflow(self, workflow: WorkflowResult, where: str, tools: Sequence[int]) -> int:
-        return self._add(workflow, workflow.workflow_name, where, texts=workflow.modules, tools=tools)
+    def add_workflow(self, workflow: WorkflowResult, place: Place, tools: Sequence[int]) -> int:
+        facts = {"id": printable(place.address)}
+        return self._add(workflow, workflow.workflow_name, place, facts, texts=workflow.modules, tools=tools)
 
     def document(self) -> dict[str, object]:
         return {"paragraphs": list(self._paragraphs), "results": self._results}
@@ -43,7 +58,8 @@ class Details:
         self,
         result: ToolResult | WorkflowResult,
         name: str,
-        where: str,
+        place: Place,
+        facts: Mapping[str, object],
         *,
         texts: Mapping[str, str],
         notes: Sequence[str] = (),
@@ -53,7 +69,9 @@ class Details:
         self._results.append(
             {
                 "name": printable(name),
-                "where": self._text(where),
+                **facts,
+                "run": place.run,
+                "where": self._text(place.words),
                 "status": result.status,
                 "notes": [printable(note) for note in notes],
                 "stages": [self._stage(*stage) for stage in result.stages.items()],
@@ -65,12 +83,25 @@ class Details:
         return len(self._results) - 1
 
     def _stage(self, name: str, result: StageResult) -> dict[str, object]:
-        return {
+        entry: dict[str, object] = {
             "name": printable(name),
             "status": result.status,
             "message": printable(result.message),
-            "evidence": self._labelled(evidence(result)),
-            "output": self._labelled({"stderr": result.stderr, "stdout": result.stdout}),
+        }
+        if not (result.details or result.stderr or result.stdout):
+            return entry
+        details, steps = result.details, calls(result)
+        shown = {key: (text, list[int]()) for key, text in evidence(result).items()}
+        if "expected" in shown and "actual" in shown:
+            shown["expected"], shown["actual"] = side_by_side(details["expected"], details["actual"])
+        rest, _ = shown.pop("details", ("", None))
+        stderr, others = own_stderr(result)
+        return entry | {
+            "calls": [printable(step) for step in steps],
+            "where": printable(str(details.get("where") or "")),
+            "evidence": [(label, self._text(text), marked) for label, (text, marked) in shown.items()],
+            "output": self._labelled({"stderr": stderr, "stdout": result.stdout}),
+            "folded": self._labelled({"Tracebacks of other calls": others, "All details": rest}),
         }
 
     def _labelled(self, texts: Mapping[str, str]) -> list[tuple[str, Text]]:

@@ -1,21 +1,28 @@
 """An evaluation as one self-contained HTML page."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
 import attrs
 from attrs import Factory, define, frozen
 
 from mcpflow.reports import graph
-from mcpflow.reports.details import Details
+from mcpflow.reports.details import Details, Place
 from mcpflow.reports.page import render_page
 from mcpflow.results import phrases
-from mcpflow.results.comparison import compare_runs
-from mcpflow.results.metrics import Metrics, Tally, problems
-from mcpflow.results.records import Run, StageResult, Status, WorkflowResult, WorkflowStep
+from mcpflow.results.comparison import against_the_first
+from mcpflow.results.metrics import Metrics, Tally
+from mcpflow.results.records import Run, Status, WorkflowResult, WorkflowStep
 from mcpflow.results.report import Report
-from mcpflow.results.rows import reason
 
 _WORST_FIRST = [Status.FAILED, Status.ERROR, Status.SKIPPED, Status.PASSED]
+_STAGE_QUESTIONS = {
+    "syntax": "Does the reply hold code that compiles?",
+    "registration": "Does the server list the tool, with the parameters that it had?",
+    "individual": "Does it run wherever the original ran, and pass the dataset's cases?",
+    "behavior": "Do its results, errors, files and later state agree with the original's?",
+    "unit": "Do the project's own tests still pass?",
+    "workflow": "Does the workflow run with all regenerated tools at once? This is no part of pass@1.",
+}
 
 
 @frozen
@@ -32,7 +39,6 @@ class _Mark:
     number: int
     status: Status
     sample: int
-    reason: str
 
 
 @define
@@ -45,15 +51,15 @@ class _Row:
     cells: list[list[_Mark]]
 
     @property
-    def worst(self) -> _Mark:
-        return _worst(mark for cell in self.cells for mark in cell)
+    def rank(self) -> int:
+        return min(_rank(mark) for cell in self.cells for mark in cell)
 
 
 @define
 class _Flow:
     """All samples of one workflow in one run."""
 
-    label: str
+    run: int
     dataset: str
     first: WorkflowResult
     marks: list[_Mark] = Factory(list)
@@ -62,18 +68,14 @@ class _Flow:
     """The failed runs of the workflow, under each tool that they name. It may have passed on its own."""
 
     @property
-    def worst(self) -> _Mark:
-        return _worst(self.marks)
-
-    @property
     def rank(self) -> int:
-        statuses = [mark.status for marks in (self.marks, *self.tools.values()) for mark in marks]
-        return min(map(_WORST_FIRST.index, statuses))
+        return min(_rank(mark) for marks in (self.marks, *self.tools.values()) for mark in marks)
 
-    def step_result(self, step: WorkflowStep) -> tuple[_Mark | None, Tally]:
+    def step_result(self, step: WorkflowStep) -> tuple[list[_Mark], Tally]:
+        """The results that bear on the step, the worst first, and a count of its tools' own."""
         marks = [mark for name in step.tools for mark in self.tools.get(name, ())]
         blame = [mark for name in step.tools for mark in self.blamed.get(name, ())]
-        return _worst(marks + blame) if marks or blame else None, Tally.of(mark.status for mark in marks)
+        return sorted(marks + blame, key=_rank), Tally.of(mark.status for mark in marks)
 
 
 def render_html(report: Report) -> str:
@@ -84,16 +86,16 @@ def render_html(report: Report) -> str:
     return render_page(
         "evaluation.html.j2",
         title="Evaluation report",
-        assets=["evaluation.css", "evaluation.js"],
+        assets=["evaluation.css", "details.js", "filters.js", "address.js"],
         columns=columns,
         notices=_notices(columns),
-        verdicts=Tally.of(tool.status for tool in report.tools),
-        workflows=Tally.of(workflow.status for workflow in report.workflows),
+        totals={"all": _totals(columns), **{place: _totals([column]) for place, column in enumerate(columns)}},
         datasets=list(dict.fromkeys(dataset.name for dataset in report.datasets)),
-        stages=list(dict.fromkeys(stage for column in columns for stage in column.metrics.tool_stages)),
+        stages=list(dict.fromkeys(stage for column in columns for stage in column.metrics.stages)),
+        questions=_STAGE_QUESTIONS,
         further_k=sorted({k for column in columns for k in column.metrics.passed.pass_at_k} - {1}),
-        comparisons=[compare_runs(report.runs[0], one.run, (labels[0], one.label)) for one in columns[1:]],
-        rows=sorted(rows, key=lambda row: _WORST_FIRST.index(row.worst.status)),
+        comparisons=against_the_first(report.runs),
+        rows=sorted(rows, key=lambda row: row.rank),
         flows=sorted(flows, key=lambda flow: flow.rank),
         details=details.document(),
         provenance=[(column.label, _provenance(column)) for column in columns],
@@ -107,32 +109,40 @@ def _collect(columns: Sequence[_Column], details: Details) -> tuple[list[_Row], 
     flows: dict[tuple[int, str, str], _Flow] = {}
     for place, column in enumerate(columns):
         for dataset, workflow in ((one.name, flow) for one in column.run.datasets for flow in one.workflows):
-            where = f"{column.label} · {dataset} · {workflow.workflow_name} · sample {workflow.sample}"
-            flow = flows.setdefault((place, dataset, workflow.workflow_id), _Flow(column.label, dataset, workflow))
+            where = Place(
+                place,
+                f"{column.label}/{dataset}/{workflow.workflow_id}/{workflow.sample}",
+                f"{column.label} · {dataset} · {workflow.workflow_name} · sample {workflow.sample}",
+            )
+            flow = flows.setdefault((place, dataset, workflow.workflow_id), _Flow(place, dataset, workflow))
             numbers = [details.add_tool(tool, where) for tool in workflow.tools]
             for tool, number in zip(workflow.tools, numbers, strict=True):
-                mark = _Mark(number, tool.status, tool.sample, reason(tool))
+                mark = _Mark(number, tool.status, tool.sample)
                 blank = _Row(dataset, workflow.workflow_name, tool.name, [[] for _ in columns])
                 rows.setdefault((dataset, workflow.workflow_id, tool.name), blank).cells[place].append(mark)
                 flow.tools.setdefault(tool.name, []).append(mark)
             number = details.add_workflow(workflow, where, numbers)
-            flow.marks.append(_Mark(number, workflow.status, workflow.sample, _first_message(workflow.stages)))
+            flow.marks.append(_Mark(number, workflow.status, workflow.sample))
             for name in _blamed_tools(workflow):
                 flow.blamed.setdefault(name, []).append(flow.marks[-1])
     return list(rows.values()), list(flows.values())
 
 
-def _worst(marks: Iterable[_Mark]) -> _Mark:
-    return min(marks, key=lambda mark: _WORST_FIRST.index(mark.status))
+def _rank(mark: _Mark) -> int:
+    return _WORST_FIRST.index(mark.status)
+
+
+def _totals(columns: Sequence[_Column]) -> tuple[Tally, Tally]:
+    """Of the tools, and of the workflows."""
+    return (
+        Tally.of(tool.status for column in columns for tool in column.metrics.tools),
+        Tally.of(workflow.status for column in columns for workflow in column.metrics.workflows),
+    )
 
 
 def _blamed_tools(workflow: WorkflowResult) -> list[str]:
     named = (result.details.get("tools") for result in workflow.stages.values() if result.status is Status.FAILED)
     return [str(name) for names in named if isinstance(names, list) for name in names]
-
-
-def _first_message(stages: Mapping[str, StageResult]) -> str:
-    return next((result.message for result in problems(stages).values()), "")
 
 
 def _notices(columns: Sequence[_Column]) -> list[tuple[str, bool]]:

@@ -51,7 +51,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         percent=phrases.percent,
-        interval=phrases.interval,
+        rate=phrases.rate,
         seconds=phrases.seconds,
         counted=phrases.counted,
         mark=MARKS.__getitem__,

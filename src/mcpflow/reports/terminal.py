@@ -23,3 +23,13 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells]
+
+
+def fitted(text: str, width: int) -> str:
+    """At most `width` cells. The middle goes, since names that start alike differ at their ends."""
+    from rich.cells import cell_len, set_cell_size
+
+    if cell_len(text) <= width:
+        return text
+    end = width // 2
+    return f"{set_cell_size(text, width - end - 1).rstrip()}…{set_cell_size(text[::-1], end).rstrip()[::-1]}"

@@ -174,9 +174,12 @@ def _tool_rates(metrics: Metrics) -> Document:
 
 def _pass_at_k(measure: Measure) -> Document:
     estimates = {str(k): estimate for k, estimate in measure.pass_at_k.items()}
+    both = {k: estimate.uncertainty() for k, estimate in estimates.items()}
     return {
         "pass_at_k": {k: estimate.value for k, estimate in estimates.items()} or None,
-        "pass_at_k_intervals": {k: [round(e.low, 6), round(e.high, 6)] for k, e in estimates.items()} or None,
+        "pass_at_k_intervals": {k: [one["other_workflows"][end] for end in ("low", "high")] for k, one in both.items()}
+        or None,
+        "pass_at_k_uncertainty": both or None,
     }
 
 

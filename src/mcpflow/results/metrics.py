@@ -7,7 +7,7 @@ from functools import cached_property
 from attrs import evolve, frozen
 
 from mcpflow.results.records import NO_REPLY, DatasetResult, Run, StageResult, Status, ToolResult, Usage, WorkflowResult
-from mcpflow.results.statistics import Estimate, estimate_rate, pass_at_k
+from mcpflow.results.statistics import Estimate, Score, estimate_rate
 
 WorkflowKey = tuple[str, str]
 """A dataset's name and a workflow's id."""
@@ -89,7 +89,7 @@ class Measure:
 
     def _estimate(self, k: int) -> Estimate | None:
         return estimate_rate(
-            [pass_at_k(tally.judged, tally.passed, k) for tally in tools.values() if tally.judged >= k]
+            [Score.of(tally.judged, tally.passed, k) for tally in tools.values() if tally.judged >= k]
             for tools in self.workflows.values()
         )
 

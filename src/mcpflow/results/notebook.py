@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mcpflow.results import phrases
+from mcpflow.results.comparison import against_the_first
 from mcpflow.results.markup import escaped, frame, table, verdict
 from mcpflow.results.metrics import Metrics
 from mcpflow.results.records import Run, Status
@@ -19,11 +20,13 @@ def report_html(runs: Sequence[Run]) -> str:
     stages = list(dict.fromkeys(stage for _, metrics in labelled for stage in metrics.stages))
     parts = [
         table(
-            ["model", "tools", "pass@1", "95% interval", *stages, "errors", "cost"],
+            ["model", "tools", "pass@1", phrases.THESE_TOOLS, phrases.OTHER_WORKFLOWS, *stages, "errors", "cost"],
             (_run_row(label, metrics, stages) for label, metrics in labelled),
         )
     ]
-    remarks = [text for run in runs for text in (phrases.basis(run), *phrases.caveats(run))]
+    remarks = [phrases.LEGEND]
+    remarks += [text for one in against_the_first(runs).values() for text in (one.conclusion, *one.warnings)]
+    remarks += [text for run in runs for text in (phrases.basis(run), *phrases.caveats(run))]
     remarks += [
         f"{label}: {name}: {count}"
         for label, metrics in labelled
@@ -48,13 +51,11 @@ def report_html(runs: Sequence[Run]) -> str:
 
 
 def _run_row(label: str, metrics: Metrics, stages: Sequence[str]) -> list[object]:
-    estimate = metrics.passed.pass_at_1
     return [
         label,
         len(metrics.tools),
-        phrases.percent(estimate.value if estimate else None),
-        phrases.interval(estimate),
+        *phrases.rate(metrics.passed.pass_at_1),
         *(phrases.percent(metrics.stage(stage).rate) for stage in stages),
         metrics.verdicts.errors,
-        phrases.cost(metrics),
+        phrases.cost(metrics.usage),
     ]

@@ -3,32 +3,56 @@
 from collections.abc import Sequence
 
 from mcpflow.results.metrics import Metrics, unjudged
-from mcpflow.results.records import Run
-from mcpflow.results.statistics import Estimate
+from mcpflow.results.records import Run, Usage
+from mcpflow.results.statistics import Estimate, Interval
 
 UNMEASURED = "n/a"
-_MOST_NAMES = 8
+THESE_TOOLS = "on these tools"
+OTHER_WORKFLOWS = "on other workflows like these"
+LEGEND = (
+    f'The ranges are 95% intervals, and SE is the standard error in points. "{THESE_TOOLS.capitalize()}" counts the '
+    f'noise of sampling alone. "{OTHER_WORKFLOWS.capitalize()}" also counts the choice of workflows.'
+)
 
 
-def percent(rate: float | None, digits: int = 1) -> str:
+def percent(share: float | None, digits: int = 1) -> str:
     """A rate that is not exactly 0 or 1 is never rounded to look so."""
-    if rate is None:
+    if share is None:
         return UNMEASURED
     least = 10.0 ** -(digits + 2)
-    return f"{min(max(rate, least), 1 - least) if 0 < rate < 1 else rate:.{digits}%}"
+    return f"{min(max(share, least), 1 - least) if 0 < share < 1 else share:.{digits}%}"
 
 
-def interval(estimate: Estimate | None) -> str:
-    return UNMEASURED if estimate is None else f"{estimate.low:.1%} to {estimate.high:.1%}"
+def rate(estimate: Estimate | None, *, errors: bool = True) -> list[str]:
+    """Three cells: the value, and its two intervals, with or without their standard errors."""
+    if estimate is None:
+        return [UNMEASURED] * 3
+    both = (estimate.these_tools, estimate.other_workflows)
+    return [percent(estimate.value), *(interval(one) + _error(one) * errors for one in both)]
+
+
+def change(estimate: Estimate) -> list[str]:
+    """As `rate`, for a difference."""
+    both = (estimate.these_tools, estimate.other_workflows)
+    ranges = (f"{one.low * 100:+.1f} to {one.high * 100:+.1f}{_error(one)}" for one in both)
+    return [f"{estimate.value * 100:+.1f} points", *ranges]
+
+
+def interval(bounds: Interval) -> str:
+    return f"{percent(bounds.low)} to {percent(bounds.high)}"
+
+
+def _error(bounds: Interval) -> str:
+    return "" if bounds.standard_error is None else f" (SE {bounds.standard_error * 100:.1f})"
 
 
 def seconds(time: float | None) -> str:
     return UNMEASURED if time is None else f"{time:.2f}s"
 
 
-def cost(metrics: Metrics) -> str:
-    dollars = metrics.usage.cost
-    if not metrics.usage.requests:
+def cost(usage: Usage) -> str:
+    dollars = usage.cost
+    if not usage.requests:
         return UNMEASURED
     if dollars is None:
         return "unknown"
@@ -77,6 +101,6 @@ def basis(run: Run) -> str:
     return f"A tool's pass rests on these stages: {', '.join(stages)}." if stages else "No tool was judged."
 
 
-def listed(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
+def listed(names: Sequence[str], most: int = 8) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")

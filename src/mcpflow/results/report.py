@@ -50,9 +50,10 @@ class Report:
         return min(values) if values and len(values) == len(estimates) else None
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write the results folder, which `mcpflow.load` reads back. An earlier run in it moves to `archive/`."""
+        """Write all that `mcpflow run` does, for `mcpflow.load` to read back. An earlier run moves to `archive/`."""
+        from mcpflow.reports.html import render_html
 
-        return save(self, folder)
+        return save(self, folder, extra_files={"report.html": render_html(self)})
 
     def to_records(self) -> list[dict[str, Any]]:
         """One flat row for each sample of each tool, as `pandas.DataFrame` takes them."""

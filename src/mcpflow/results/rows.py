@@ -47,8 +47,10 @@ def tool_rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
             "underspecified": tool.underspecified,
             "input_tokens": tool.usage.input_tokens,
             "output_tokens": tool.usage.output_tokens,
+            "reasoning_tokens": tool.usage.reasoning_tokens,
             "latency": tool.usage.seconds,
             "cost": tool.usage.cost,
+            "answered_by": tool.answered_by.model or None,
             "code": tool.code,
         }
         for run in runs
