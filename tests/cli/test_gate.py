@@ -115,8 +115,8 @@ def test_a_report_keeps_the_file_that_it_replaces_and_its_mode():
     assert main(["report", "--output", "notes.md"]) == 0
     (kept,) = holding(Path(), "my own notes")
     assert {stat.S_IMODE(path.stat().st_mode) for path in (kept, Path("notes.md"))} == {0o600}
-    assert main(["report", "--output", "table.csv"]) == 2
-    assert not Path("table.csv").exists()
+    assert main(["report", "--output", "table.xlsx"]) == 2
+    assert not Path("table.xlsx").exists()
 
 
 def test_a_damaged_list_of_files_is_passed_over():

@@ -14,6 +14,7 @@ DRAFT = "def add(a, b):\n    return a - b\n"
 ANSWERS = [
     RIGHT,
     "import math\n\nK = 1  # why\n\ndef _half(x):\n    return x / 2\n\ndef add(a, b):\n    return _half(math.e * K)\n",
+    "try:\n    from math import fsum\nexcept ImportError:\n    fsum = sum\n\ndef add(a, b):\n    return fsum([a, b])\n",
     'async def add(\n    a,\n    b,\n):\n    """Add.\n\n    It\'s a sum.\n    """\n    return a + b\n',
     'def add(a, b):\n    # drop all before </think>\n    return a.split("</think>")[-1] + \'<answer>\' + "<|end|>"\n',
     'def add(a, b):\n    """Strip\n    <think>\n    and\n    </think>\n    """\n    return a[b]\n',

@@ -20,7 +20,7 @@ _COMMANDS = {
     "check": ("check:check", "Check a dataset quickly, or test a model's connection and the sandbox."),
     "audit": ("audit:audit", "Say how far a dataset's verdicts can be trusted."),
     "record": ("record:record", "Record a workflow's HTTP once, so that its tools are judged offline."),
-    "report": ("report:report", "Write saved results as HTML, Markdown or JUnit XML."),
+    "report": ("report:report", "Write saved results as HTML, Markdown, CSV or JUnit XML."),
     "compare": ("compare:compare", "Compare saved runs, tool by tool."),
     "cases": ("cases:app", "Generate, run and report test cases for any MCP server."),
     "snapshot": ("versions:snapshot", "Record what any MCP server lists and does."),

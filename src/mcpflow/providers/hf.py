@@ -17,6 +17,7 @@ from mcpflow.providers.threads import in_thread, load_in_thread
 _GENERATING = threading.Lock()
 
 _MODEL_FILES = (".safetensors", ".bin", ".json", ".jinja")
+_STOP_TOKENS = 64
 _PENALTIES = ("repetition_penalty", "no_repeat_ngram_size", "num_beams")
 _CUTS = ("top_k", "top_p", "min_p", "typical_p", "epsilon_cutoff", "eta_cutoff")
 _SETS_APART = re.compile(r"think|thought|reason|answer|solution|response|channel|message|<\|(start|end)\|>", re.I)
@@ -42,6 +43,7 @@ class HFConnection(Connection):
             raise ConfigError(f"{settings.label}: extra_body.chat_template_kwargs must hold `key: value` pairs.")
         if settings.reasoning_effort:
             self._template_options = {**self._template_options, "reasoning_effort": settings.reasoning_effort}
+        self._stops = self._options.pop("stop_strings", [])
         self._tokenizer: Any = None
         self._model: Any = None
 
@@ -109,12 +111,18 @@ class HFConnection(Connection):
             trust_remote_code=False,
             dtype="auto" if device else torch.float32,  # half precision is slow on most CPUs
         ).to(device or "cpu")
+        # Looked for in the text, since transformers' own search fails with some tokenizers.
+        stops = self._stops or self._model.generation_config.stop_strings or []
+        self._stops = [stops] if isinstance(stops, str) else list(stops)
+        self._model.generation_config.stop_strings = None
 
     def _generate(self, request: Request, abandoned: threading.Event) -> Reply:
         import torch
 
         def stop(tokens: Any, scores: Any, **_: Any) -> Any:
-            return torch.full(tokens.shape[:1], abandoned.is_set(), device=tokens.device)
+            tail = self._tokenizer.decode(tokens[0, length:][-_STOP_TOKENS:]) if self._stops else ""
+            is_over = abandoned.is_set() or any(one in tail for one in self._stops)
+            return torch.full(tokens.shape[:1], is_over, device=tokens.device)
 
         with _GENERATING:
             prompt = self._encode(request).to(self._model.device)
@@ -128,11 +136,9 @@ class HFConnection(Connection):
                 input_ids=prompt["input_ids"],
                 attention_mask=prompt["attention_mask"],
                 stopping_criteria=[stop],
-                tokenizer=self._tokenizer,  # for stop_strings
                 **{"pad_token_id": self._tokenizer.eos_token_id, **sent, "eos_token_id": ends or None},
             )[0, length:].tolist()
-            stops = sent.get("stop_strings") or defaults.stop_strings or []
-            text, stopped = self._decode(output, ends, [stops] if isinstance(stops, str) else stops)
+            text, stopped = self._decode(output, ends)
             return Reply(
                 text,
                 truncated=len(output) >= room and output[-1] not in ends and not stopped,
@@ -148,11 +154,11 @@ class HFConnection(Connection):
         ends = [*(configured if isinstance(configured, list) else [configured]), self._tokenizer.eos_token_id]
         return [end for end in dict.fromkeys(ends) if end is not None]
 
-    def _decode(self, output: list[int], ends: list[int], stops: list[str]) -> tuple[str, bool]:
+    def _decode(self, output: list[int], ends: list[int]) -> tuple[str, bool]:
         """The text, and whether a stop string ended it. Special tokens stay, since they set the thinking apart."""
         tokens = output[:-1] if output[-1] in ends else output
         text: str = self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
-        found = [text.index(stop) for stop in stops if stop in text]
+        found = [text.index(stop) for stop in self._stops if stop in text]
         text = text[: min(found, default=None)]
         for special in self._tokenizer.all_special_tokens:
             if not _SETS_APART.search(special):

@@ -13,7 +13,8 @@ OVERALL_SUMMARY = "overall_summary.json"
 ARCHIVE = "archive"
 REPLIES = "replies.jsonl"
 
-File = tuple[PurePosixPath, str]
+File = tuple[PurePosixPath, str | Iterator[str]]
+"""A path, and its text: whole, or line by line."""
 
 
 def result_files(runs: Sequence[Run], extra_files: Mapping[str, str], is_free: IsFree) -> Iterator[File]:
@@ -37,10 +38,10 @@ def result_files(runs: Sequence[Run], extra_files: Mapping[str, str], is_free: I
     yield top.path / OVERALL_SUMMARY, _json(documents.index_of_runs(runs, [str(path) for path in summaries]))
 
 
-def _replies(runs: Sequence[Run]) -> str:
+def _replies(runs: Sequence[Run]) -> Iterator[str]:
     # ASCII, because some readers of JSON Lines also break lines at U+2028.
     lines = (line for run in runs for line in documents.replies(run))
-    return "".join(strict_json.dumps(line, indent=None, ascii_only=True) + "\n" for line in lines)
+    return (strict_json.dumps(line, indent=None, ascii_only=True) + "\n" for line in lines)
 
 
 def _tree(run: Run, tree: Folder, summary: PurePosixPath, further: Iterable[File] = ()) -> Iterator[File]:

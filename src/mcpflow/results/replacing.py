@@ -147,9 +147,12 @@ def _is_plain_file(root: Path, name: str) -> bool:
     return on_disk(root, name).is_file() and not any(on_disk(root, parent).is_symlink() for parent in parents)
 
 
-def _write(folder: Path, path: PurePosixPath, text: str) -> str:
+def _write(folder: Path, path: PurePosixPath, text: str | Iterator[str]) -> str:
     on_disk(folder, path).parent.mkdir(parents=True, exist_ok=True)
-    on_disk(folder, path).write_bytes(text.encode("utf-8", "backslashreplace"))
+    with on_disk(folder, path).open("wb") as file:
+        file.writelines(
+            part.encode("utf-8", "backslashreplace") for part in ([text] if isinstance(text, str) else text)
+        )
     return str(path)
 
 

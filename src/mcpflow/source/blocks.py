@@ -26,7 +26,7 @@ _DEF = re.compile(r"\bdef\b")
 _PYTHON_TAG = re.compile(r"[{.]*(?:i?python[\d.]*|py[\d]*|code|text|plaintext)?(?![\w+-])", re.IGNORECASE)
 _CODE_START = re.compile(
     r"^[ \t]*+(?:(?:async[ \t]++)?def[ \t]++\w++[ \t]*+[(\[]|class[ \t]++\w++[ \t]*+[(:\[]|@[\w.]++(?:\(|$)"
-    r"|import[ \t]++[\w.]++(?:$|,| as )|from[ \t]++[\w.]++[ \t]++import[ \t]|\w++(?::[^=\n]++)?[ \t]*+=[^=])",
+    r"|try:$|import[ \t]++[\w.]++(?:$|,| as )|from[ \t]++[\w.]++[ \t]++import[ \t]|\w++(?::[^=\n]++)?[ \t]*+=[^=])",
     re.MULTILINE,
 )
 # Markdown, or words in a row, or a word and a stop.
@@ -68,7 +68,7 @@ def fenced_spans(text: str) -> list[tuple[int, int]]:
 def _blocks(text: str) -> Iterator[tuple[Block, bool]]:
     """Each block, and whether it was fenced."""
     text = re.sub(r"\A (?=\S)", "", text)  # the space after a tag
-    if _CODE_START.match(text.lstrip()) and (whole := _block(text)).code:
+    if _DEF.search(text) and (whole := _block(text)).code:
         yield whole, False  # its strings may hold what looks like a fence
         return
     position = 0

@@ -16,6 +16,7 @@ from mcpflow.source.surplus import without_surplus
 MAX_REPLY_CHARS = 1_000_000
 
 _ANY_FUNCTION = re.compile(r"^[ \t]*+(?:async[ \t]++)?def[ \t]++(\w++)", re.MULTILINE)
+_BRACKET_TAG = re.compile(r"\s*\[[A-Z]+\]")  # which parses, as a list
 
 
 def extract_code(reply: str, tool: Tool, others: Iterable[Tool] = ()) -> str:
@@ -29,7 +30,7 @@ def extract_code(reply: str, tool: Tool, others: Iterable[Tool] = ()) -> str:
     others = [other for other in others if other.name != tool.name]
     text = unix_lines(reply).removeprefix("\ufeff")
     # Bare code comes first, since its strings may hold what looks like a fence or a thought.
-    if not text.lstrip().startswith("[") and (whole := parse(dedent(text))) and (draft := find_draft(whole, tool)):
+    if not _BRACKET_TAG.match(text) and (whole := parse(dedent(text))) and (draft := find_draft(whole, tool)):
         return _trimmed(without_surplus(draft, tool, others))
 
     blocks = code_blocks(final_parts(text))
