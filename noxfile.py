@@ -105,5 +105,5 @@ def live(session):
 def benchmarks(session):
     """Measure the speed targets, each as a ratio within this run."""
     install(session, extras="dask")
-    for script in ("run", "cases", "cluster"):
+    for script in ("run", "cases", "versions", "cluster"):
         session.run("python", f"benchmarks/{script}.py")

@@ -7,6 +7,11 @@ from mcpflow.errors import ConfigError
 from mcpflow.textfiles import did_you_mean
 
 
+def is_covered(name: str, patterns: Sequence[str]) -> bool:
+    """With no pattern, all are."""
+    return not patterns or is_chosen(name, patterns)
+
+
 def is_chosen(name: str, patterns: Iterable[str]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
 

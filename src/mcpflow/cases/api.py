@@ -23,6 +23,7 @@ from mcpflow.loops import run_sync
 from mcpflow.plugins import Plugins
 from mcpflow.results.outputs import on_failure
 from mcpflow.results.storage import check_writable
+from mcpflow.servers.fixture import on_fixture
 from mcpflow.servers.targets import ProjectTarget, ProtocolChoice, ServerSource, Target, read_target
 
 P = ParamSpec("P")
@@ -48,6 +49,8 @@ async def agenerate(
     fields: Mapping[str, str] | None = None,
     source: bool = True,
     verify: bool = False,
+    fixture: PathLike | None = None,
+    network: bool = False,
     allow_destructive: bool = False,
     timeout: float | None = None,
     protocol: ProtocolChoice = "auto",
@@ -65,11 +68,12 @@ async def agenerate(
         rules: Further instructions for the model.
         fields: Further fields for the model to fill in, each with what it is to hold.
         source: Whether the model is shown the server's source code.
-        verify: Try each case, and set apart those that the server contradicts. Otherwise no tool is called.
+        verify: Try each case, and set apart those that the server contradicts.
+        fixture: A folder. The server is explored on a copy of it, for inputs that work.
     """
     if count is not None and (type(count) is not int or count < 1):
         raise ConfigError(f"The number of cases a tool must be a whole number, at least 1, not {count!r}.")
-    target = read_target(server, as_names(servers), protocol)
+    target = on_fixture(read_target(server, as_names(servers), protocol), fixture, network, output)
     guidance = evolve(
         target.guidance,
         count=count or target.guidance.count,
@@ -105,6 +109,8 @@ async def arun(
     tools: Names = (),
     ids: Names = (),
     servers: Names = (),
+    fixture: PathLike | None = None,
+    network: bool = False,
     allow_destructive: bool = False,
     fresh: bool = False,
     e2e: bool = False,
@@ -123,6 +129,8 @@ async def arun(
         model: Judges `llm` rules, and calls the tools under `e2e`.
         tools: Run only the cases of these tools, by name or pattern.
         ids: Run only these cases, by id or pattern.
+        fixture: A folder. The server is contained, and works on a copy of it, which is put back for each case.
+        network: Leave such a server its network.
         allow_destructive: Also run the generated cases of tools that are not marked harmless.
         fresh: Give each case a server of its own.
         e2e: Give each case's query to the model, and check what it does with the tools.
@@ -133,6 +141,7 @@ async def arun(
     async with AsyncExitStack() as stack:
         stack.enter_context(on_failure(lambda: None if results else retire(output)))
         target, loaded = read_target(server, as_names(servers), protocol), Plugins(plugins)
+        target = on_fixture(target, fixture, network, output)
         where, found = gather_cases(cases, target, loaded)
         if servers:
             found = tuple(case for case in found if all(step.server in ("", *as_names(servers)) for step in case.steps))
@@ -151,10 +160,11 @@ async def arun(
                 results.append(await runner.run(case))
         except asyncio.CancelledError:
             if output is not None and results:
-                runner.report(results, f"interrupted after {len(results)} of {len(chosen)} cases").save(output)
+                why = f"interrupted after {len(results)} of {len(chosen)} cases"
+                (await runner.report(resolved, results, as_names(tools), why)).save(output)
                 logging.getLogger("mcpflow").warning("The cases that were finished are in %s.", output)
             raise
-    report = runner.report(demand_proof(resolved, results))
+        report = await runner.report(resolved, demand_proof(resolved, results), as_names(tools))
     if output is not None:
         report.save(output)
     return report

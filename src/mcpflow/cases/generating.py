@@ -111,6 +111,8 @@ async def make_suite(
             *(author.write(tool, values, sources[tool.server].of(tool.name) if sources else "") for tool in chosen)
         )
         notes, errors = author.notes, author.failures
+    if servers.target.fixture:
+        by_tool = await _with_the_fixtures(runner, guidance, chosen, by_tool)
     cases, doubted = continued(_labelled(zip(chosen, by_tool, strict=True), servers), earlier), list[Case]()
     if verify:
         cases, doubted = await _verified(runner, cases, notes)
@@ -123,6 +125,26 @@ async def make_suite(
         usage=runner.usage,
         servers=tuple(server.name for server in servers.target.servers),
     )
+
+
+async def _with_the_fixtures(
+    runner: Runner, guidance: Guidance, tools: Sequence[ListedTool], by_tool: Sequence[list[Case]]
+) -> list[list[Case]]:
+    """Inputs that are seen to work take the place of those that are guessed from a schema."""
+    from mcpflow.cases.from_fixture import cases_from_fixture
+    from mcpflow.cases.versions.recording import Plan
+
+    plan = Plan(values=guidance.values, seed=runner.config.seed, allow_destructive=runner.allow_destructive)
+    names = [tool.name for tool in tools]
+    found = await asyncio.to_thread(
+        cases_from_fixture, runner.servers.target, runner.config, plan, names, guidance.count
+    )
+    return [
+        [*found.get(name, ()), *(one for one in cases if not (found.get(name) and one.steps[-1].tolerate))][
+            : guidance.count
+        ]
+        for name, cases in zip(names, by_tool, strict=True)
+    ]
 
 
 def _check_values(guidance: Guidance, tools: Sequence[ListedTool]) -> None:

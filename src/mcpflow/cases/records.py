@@ -20,6 +20,7 @@ class ListedTool:
     output_schema: dict[str, Any] | None = None
     destructive: bool = False
     """It may be. In MCP that holds for every tool that is not marked read-only or non-destructive."""
+    read_only: bool = False
 
     @classmethod
     def from_wire(cls, entry: dict[str, Any], server: str = "") -> "ListedTool":
@@ -31,6 +32,7 @@ class ListedTool:
             input_schema=entry.get("inputSchema") or {"type": "object"},
             output_schema=entry.get("outputSchema"),
             destructive=hints.get("destructiveHint") is not False and hints.get("readOnlyHint") is not True,
+            read_only=hints.get("readOnlyHint") is True,
         )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from mcpflow.cases.protocol import Response
 from mcpflow.cases.values import ABSENT, at_path, leaves
+from mcpflow.servers.targets import FIXTURE
 from mcpflow.wire.call import as_text
 
 _REFERENCE = re.compile(r"\$(\$?)\{([\w-]+)(?:\.([^{}]+))?\}")
@@ -24,7 +25,7 @@ def steps_named(value: Any) -> Iterator[str]:
     """The steps that a value refers to."""
     for leaf in leaves(value):
         if isinstance(leaf, str):
-            yield from (match[2] for match in _REFERENCE.finditer(leaf) if not match[1])
+            yield from (match[2] for match in _REFERENCE.finditer(leaf) if not match[1] and match[0] != FIXTURE)
 
 
 def fill(value: Any, earlier: Mapping[str, Response]) -> Any:
@@ -44,6 +45,8 @@ def _look_up(match: re.Match[str], earlier: Mapping[str, Response]) -> Any:
     escaped, step, path = match.groups()
     if escaped:
         return match[0][1:]
+    if match[0] == FIXTURE and step not in earlier:
+        return FIXTURE
     if path is None:
         return earlier[step].value
     for reading in earlier[step].readings:

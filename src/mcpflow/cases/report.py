@@ -44,12 +44,20 @@ class CaseReport:
     stopped: str = ""
     """Why the run ended early, if it did."""
     notes: tuple[str, ...] = ()
+    tools: int = 0
+    """How many the servers list. 0 in results that did not count them."""
+    unexercised: dict[str, str] = Factory(dict)
+    """Those whose work no call reached, each with the reason."""
     cases: tuple[CaseResult, ...] = field(default=Factory(tuple), repr=False)
 
     @property
     def tally(self) -> Tally:
         """`total`, `passed`, `failed`, `errors`, `skipped`, and the pass `rate` over the cases that got a verdict."""
         return Tally.of(case.status for case in self.cases)
+
+    @property
+    def exercised(self) -> int:
+        return self.tools - len(self.unexercised)
 
     @property
     def xfailed(self) -> int:
@@ -70,6 +78,7 @@ class CaseReport:
         tally = self.tally
         counts = {key: getattr(tally, key) for key in ("total", "passed", "failed", "errors", "skipped")}
         head = {"schema_version": SCHEMA_VERSION, **counts, "xfailed": self.xfailed, "pass_rate": tally.rate}
+        head |= {"tools": self.tools, "exercised": self.exercised}
         return strict_json.dumps(head | _converter().unstructure(self)) + "\n"
 
     def save(self, folder: str | os.PathLike[str], *, extra_files: Mapping[str, str] | None = None) -> Path:

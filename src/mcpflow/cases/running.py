@@ -24,7 +24,7 @@ from mcpflow.generation.client import ModelClient
 from mcpflow.generation.cost import Budget
 from mcpflow.plugins import Plugins
 from mcpflow.results.records import StageResult, Status, Usage
-from mcpflow.selection import matching
+from mcpflow.selection import is_covered, matching
 from mcpflow.servers.targets import Target
 
 DEFAULT_MAX_TURNS = 5
@@ -70,6 +70,7 @@ class Runner:
         self.config = config
         self.plugins = plugins
         self._options = options
+        self.allow_destructive = options.allow_destructive
         self.prompts = Prompts(config)
         self._budget = Budget(config.max_cost)
         self._stack = AsyncExitStack()
@@ -157,6 +158,14 @@ class Runner:
         return self.servers.protocols.get(case.steps[-1].server, "") >= _FIRST_WITHOUT_SESSIONS
 
     async def _run(self, case: Case) -> CaseResult:
+        was_used, result = self.servers.has_a_used_fixture, await self._once(case)
+        # Putting the files back may have confused a server that keeps them in its memory too.
+        if was_used and result.status is Status.FAILED and self.servers.has_a_used_fixture and not result.e2e:
+            await self.servers.reset()
+            return await self._once(case)
+        return result
+
+    async def _once(self, case: Case) -> CaseResult:
         try:
             if self._options.e2e and self.settings:
                 return await self._agent(self.settings).run(case)
@@ -166,8 +175,15 @@ class Runner:
         finally:
             if self._options.fresh:
                 await self.servers.reset()
+            await self.servers.put_back()
 
-    def report(self, results: Sequence[CaseResult], stopped: str = "") -> CaseReport:
+    async def report(
+        self, cases: Sequence[Case], results: Sequence[CaseResult], patterns: Sequence[str] = (), stopped: str = ""
+    ) -> CaseReport:
+        """It counts the listed tools that fit the `patterns`."""
+        tools = [tool for tool in self.servers.tools if is_covered(tool.name, patterns)]
+        runs, probe = list(zip(cases, results, strict=False)), None if stopped else self.servers.probe
+        unexercised = await self.servers.coverage.unexercised(tools, runs, probe)
         mask, protocols = self.servers.redactor, self.servers.protocols
         own = [*map(mask.text, dict.fromkeys(self._notes))]
         if len(own) > _MOST_NOTES:
@@ -183,6 +199,8 @@ class Runner:
             usage=self.usage,
             stopped=stopped,
             notes=(*self.plugins.problems, *self.servers.notes, *own),
+            tools=len(tools),
+            unexercised=mask.value(unexercised),
             cases=tuple(results),
         )
 

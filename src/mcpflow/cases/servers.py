@@ -2,20 +2,25 @@
 
 import asyncio
 from collections import defaultdict
-from contextlib import suppress
-from typing import Any, Protocol, Self
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from attrs import evolve
 
+from mcpflow.cases.coverage import Coverage
+from mcpflow.cases.exercised import Role, reads_as_refusal, role_by_name
 from mcpflow.cases.protocol import Response
 from mcpflow.cases.records import CaseStep, ListedTool
 from mcpflow.config import Config
 from mcpflow.errors import ConfigError, ExecutionError
 from mcpflow.redaction import Redactor
-from mcpflow.servers.targets import ProjectTarget, ServerTarget, Target
+from mcpflow.servers.targets import Command, ProjectTarget, ServerTarget, Target
 from mcpflow.textfiles import did_you_mean
 from mcpflow.wire.call import Call
 from mcpflow.wire.schemas import without_foreign_patterns
+
+if TYPE_CHECKING:
+    from mcpflow.servers.on_fixture import FixtureConnection
 
 
 class Connection(Protocol):
@@ -59,6 +64,11 @@ class Servers:
         self._config = config
         self._connections: dict[str, Connection] = {}
         self._executor: Any = None
+        self._stack = ExitStack()
+        self._on_fixture: FixtureConnection | None = None
+        self._may_remember = False
+        """A call may have left something in the memory of the server on the fixture."""
+        self.coverage = Coverage()
         self._by_name: dict[str, list[ListedTool]] = defaultdict(list)
         self._listings: dict[str, list[ListedTool]] = {}
         self._called: set[str] = set()
@@ -156,7 +166,29 @@ class Servers:
         self._called.add(name)
         if step.is_read:
             return Response(await self._connections[name].read_resource(step.input["uri"]))
-        return Response(await self._connections[name].call(step.tool, step.input))
+        call = await self._connections[name].call(step.tool, step.input)
+        wrote, tool = bool(self._on_fixture and self._on_fixture.wrote), self.listed(step)
+        self.coverage.note(name, call, wrote=wrote)
+        reads = (tool and tool.read_only) or role_by_name(step.tool) is Role.READS
+        self._may_remember |= not (wrote or reads or reads_as_refusal(call))
+        return Response(call)
+
+    async def probe(self, tool: ListedTool, arguments: dict[str, Any]) -> Call | None:
+        """A call that no case has asked for, where it can do no harm."""
+        connection = self._connections[tool.server]
+        with suppress(ExecutionError):
+            return await connection.call(tool.name, arguments) if tool.read_only or connection.contained else None
+        return None
+
+    @property
+    def has_a_used_fixture(self) -> bool:
+        return bool(self._on_fixture and not self._on_fixture.is_fresh)
+
+    async def put_back(self) -> None:
+        """Undo what a case has done to the fixture, if there is one."""
+        if self._on_fixture:
+            await self._on_fixture.put_back(restart=self._may_remember)
+        self._may_remember = False
 
     async def reset(self) -> None:
         """The next call to each server gets a fresh one."""
@@ -186,8 +218,17 @@ class Servers:
             self._executor = self._executor or Executor(self._config)
             return DatasetConnection(server, await asyncio.to_thread(self._executor.runtime, server.project))
         from mcpflow.servers.client import ClientConnection
+        from mcpflow.servers.fixture import FixtureCopy
+        from mcpflow.servers.launchers import fetched
+        from mcpflow.servers.on_fixture import FixtureConnection
 
-        return ClientConnection(server, self._config.e2e_config.execution_timeout, self.redactor)
+        timeout = self._config.e2e_config.execution_timeout
+        if not (self.target.fixture and isinstance(server, Command)):
+            return ClientConnection(server, timeout, self.redactor)
+        command = await asyncio.to_thread(self._stack.enter_context, fetched(server, self.redactor))
+        copy = self._stack.enter_context(closing(FixtureCopy(self.target.fixture)))
+        self._on_fixture = FixtureConnection(command, timeout, self.redactor, copy, network=self.target.network)
+        return self._on_fixture
 
     async def _close(self, *, patient: bool) -> None:
         try:
@@ -195,5 +236,6 @@ class Servers:
                 self._executor.close()  # a thread may still be waiting for a call
             await asyncio.gather(*(connection.close(patient=patient) for connection in self._connections.values()))
         finally:
+            self._stack.close()
             if self._executor:
                 self._executor.close()

@@ -14,6 +14,7 @@ from mcpflow.config import Config
 from mcpflow.errors import MCPFlowError
 from mcpflow.plugins import Plugins
 from mcpflow.results.records import Status
+from mcpflow.servers.fixture import on_fixture
 from mcpflow.servers.targets import ProtocolChoice, ServerSource, read_target
 
 
@@ -26,6 +27,7 @@ def pytest_cases(
     config: Config | PathLike | None = None,
     tools: Names = (),
     ids: Names = (),
+    fixture: PathLike | None = None,
     allow_destructive: bool = False,
     fresh: bool = False,
     e2e: bool = False,
@@ -40,6 +42,7 @@ def pytest_cases(
     import pytest
 
     target, loaded = read_target(server, protocol=protocol), Plugins(plugins)
+    target = on_fixture(target, fixture, network=False)
     where, found = gather_cases(cases, target, loaded)
     chosen = select(found, as_names(tools), as_names(ids))
     for note in (*target.notes, *(f"Case {case.id!r}: {note}" for case in chosen for note in case.notes)):

@@ -4,7 +4,7 @@ import os
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
@@ -12,10 +12,9 @@ from mcpflow import cases as library
 from mcpflow.cases.generating import CASES_FILE, REVIEW_FILE, Suite
 from mcpflow.cases.report import HTML_FILE, JUNIT_FILE, RESULTS_FILE, CaseReport
 from mcpflow.cases.running import DEFAULT_MAX_TURNS
-from mcpflow.cases.values import ABSENT, parsed
 from mcpflow.cli import BAD_INPUT, STOPPED
+from mcpflow.cli.values import check_rate, given_values, pairs, too_few
 from mcpflow.config import Config, load_config, override
-from mcpflow.errors import ConfigError
 from mcpflow.locations import the_one_of
 from mcpflow.reports.cases import render_console, render_html, render_junit
 from mcpflow.reports.terminal import aligned, one_line
@@ -51,6 +50,8 @@ def generate(
     rule: tuple[str, ...] = (),
     field: tuple[str, ...] = (),
     verify: bool = False,
+    fixture: Path | None = None,
+    network: bool = False,
     allow_destructive: bool = False,
     no_source: bool = False,
     timeout: float | None = None,
@@ -58,7 +59,7 @@ def generate(
     seed: int | None = None,
     no_cache: bool = False,
 ) -> int:
-    """Write testcases.json for a server. No tool is called, unless you pass --verify.
+    """Write testcases.json for a server. No tool is called, unless you pass --verify or --fixture.
 
     Args:
         server: An mcpServers file, a server.py, a URL or a dataset. By default, mcp-config.json.
@@ -73,6 +74,8 @@ def generate(
         rule: A further instruction for the model. Repeatable.
         field: NAME=MEANING: a further field for the model to give each case. Repeatable.
         verify: Try the cases, and set apart those that the server contradicts.
+        fixture: A folder. The server is explored on a copy of it, contained, for inputs that work.
+        network: Leave a server with a fixture its network.
         allow_destructive: With --verify, also call tools that are not marked harmless.
         no_source: Do not show the model the server's source code.
         timeout: Seconds for one call.
@@ -91,11 +94,13 @@ def generate(
         count=count,
         tools=tool,
         servers=server_name,
-        values={name: _json_or_text(text) for name, text in _pairs(value, "--value").items()},
+        values=given_values(value),
         rules=rule,
-        fields=_pairs(field, "--field"),
+        fields=pairs(field, "--field"),
         source=not no_source,
         verify=verify,
+        fixture=fixture,
+        network=network,
         allow_destructive=allow_destructive,
         timeout=timeout,
         protocol=protocol,
@@ -118,7 +123,10 @@ def run(
     tool: tuple[str, ...] = (),
     id: tuple[str, ...] = (),
     server_name: tuple[str, ...] = (),
+    fixture: Path | None = None,
+    network: bool = False,
     allow_destructive: bool = False,
+    min_exercised: float | None = None,
     fresh: bool = False,
     e2e: Annotated[bool, Parameter(name="--e2e")] = False,
     max_turns: int = DEFAULT_MAX_TURNS,
@@ -139,6 +147,9 @@ def run(
         tool: Run only the cases of this tool, or of those that match a pattern. Repeatable.
         id: Run only this case, or those that match a pattern. Repeatable.
         server_name: Use only this server of the file. Repeatable.
+        fixture: A folder. The server is contained, and works on a copy of it, which is put back for each case.
+        network: Leave a server with a fixture its network.
+        min_exercised: Exit with 1 if a smaller share of the tools is exercised.
         allow_destructive: Also run the generated cases of tools that are not marked harmless.
         fresh: Give each case a server of its own.
         e2e: Give each case's query to the model, and check what it does with the tools.
@@ -148,6 +159,7 @@ def run(
         protocol: legacy shakes hands and keeps a session, even with a server that has a newer protocol.
         no_cache: Ask the model again, even where a reply is saved.
     """
+    check_rate(min_exercised)
     settings = override(load_config(config), cache=False if no_cache else None)
     folder = _folder(output, settings)
     if cases is None:
@@ -164,6 +176,8 @@ def run(
         tools=tool,
         ids=id,
         servers=server_name,
+        fixture=fixture,
+        network=network,
         allow_destructive=allow_destructive,
         fresh=fresh,
         e2e=e2e,
@@ -175,7 +189,8 @@ def run(
     print(render_console(results))
     write_outputs(folder, {name: _RENDERERS[kind](results) for kind, name in _FILES.items()})
     print(one_line(f"Results: {folder / RESULTS_FILE}  (open {folder / HTML_FILE})"))
-    return _exit_status(results)
+    short = too_few(results.exercised, results.tools, min_exercised)
+    return _exit_status(results) or (FAILED if short else 0)
 
 
 @app.command
@@ -222,19 +237,6 @@ def _exit_status(results: CaseReport) -> int:
 
 def _folder(output: Path | None, config: Config) -> Path:
     return (output or config.output_path or Path("results")).expanduser()
-
-
-def _pairs(items: tuple[str, ...], flag: str) -> dict[str, str]:
-    split = [item.partition("=") for item in items]
-    for name, equals, _ in split:
-        if not name or not equals:
-            raise ConfigError(f"{flag} must be written NAME=TEXT, with an equals sign.")
-    return {name: text for name, _, text in split}
-
-
-def _json_or_text(text: str) -> Any:
-    value = parsed(text)
-    return text if value is ABSENT else value
 
 
 def _summary(suite: Suite, folder: Path) -> list[str]:

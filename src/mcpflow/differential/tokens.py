@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Callable
 
 _MOMENT = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d| UTC)?)?"
 _TIME_OF_DAY = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?"
@@ -22,6 +23,10 @@ _STEM = 5
 def chunks(text: str) -> list[str]:
     """The pieces that change as a whole between runs: a timestamp, an id, a file name, a word."""
     return _CHUNK.findall(text)
+
+
+def with_chunks(text: str, change: Callable[[str], str]) -> str:
+    return _CHUNK.sub(lambda found: change(found[0]), text)
 
 
 def tokens(text: str) -> list[str]:

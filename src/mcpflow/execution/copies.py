@@ -11,8 +11,9 @@ import stat
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
+from typing import Protocol
 
-from mcpflow.datasets.records import RECORDING, Project
+from mcpflow.datasets.records import RECORDING
 
 MAX_FILE_BYTES = 16 * 2**20
 """A changed file that is larger, or that comes after `MAX_TOTAL_BYTES`, is given as its size and digest."""
@@ -27,8 +28,21 @@ _COPIED_AT = (1_700_000_000, 1_700_000_000)
 _Signature = tuple[int, int, int, int]
 
 
+class Folder(Protocol):
+    """A project, or a fixture."""
+
+    @property
+    def root(self) -> Path: ...
+
+    @property
+    def files(self) -> tuple[str, ...]: ...
+
+    @property
+    def empty_folders(self) -> tuple[str, ...]: ...
+
+
 class Copy:
-    def __init__(self, project: Project, changes: Mapping[str, bytes | None], root: Path) -> None:
+    def __init__(self, project: Folder, changes: Mapping[str, bytes | None], root: Path) -> None:
         for path in changes:
             if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
                 raise ValueError(f"{path!r} is not a path inside the project")
@@ -71,6 +85,22 @@ class Copy:
                 changed[path] = content
                 room -= len(content)
         return dict(sorted(changed.items()))
+
+    def put_back(self, changes: Mapping[str, bytes | None]) -> None:
+        """Undo all but these changes, which `changed_files` gave earlier. Folders stay."""
+        now = self.changed_files()
+        paths = sorted(path for path in now.keys() | changes.keys() if now.get(path, 0) != changes.get(path, 0))
+        for path in (path for path in paths if now.get(path, b"") is not None):
+            (self._root / path).unlink(missing_ok=True)
+        for path in paths:
+            target, content = self._root / path, changes.get(path)
+            if content is not None or (path in self._made and path not in changes):
+                remove(target)  # a folder may have taken its place
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if content is None:
+                    self._made[path] = self._make(path)
+                else:
+                    target.write_bytes(content)
 
     def _as_made(self, path: str, limit: int) -> bytes:
         if path in self._changes:

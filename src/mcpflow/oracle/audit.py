@@ -138,6 +138,8 @@ def audit_tool(
     )
     rejected = tuple(
         f"Fix or remove the case {case.id!r}: the original fails it ({case.message}), so it is not used."
+        if case.status is Status.FAILED
+        else f"The case {case.id!r} is not used to judge a reply: {case.message}."
         for case in checked.rejected
     )
     if not result.passed:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from mcpflow.cases.explaining import explain
 from mcpflow.cases.records import CaseResult
 from mcpflow.cases.report import CaseReport
+from mcpflow.reports.changes import coverage_lines
 from mcpflow.reports.junit_xml import JUnitCase, JUnitSuite, junit_xml
 from mcpflow.reports.terminal import aligned, one_line
 from mcpflow.results.markup import MARKS
@@ -112,4 +113,5 @@ def _remarks(report: CaseReport) -> list[str]:
         remarks.append(
             f"Model: {report.model}, {counted(usage.requests, 'request')} ({usage.cached_replies} cached){cost}."
         )
+    remarks += coverage_lines(report.tools, report.unexercised) if report.tools else []
     return [*remarks, *report.notes, *filter(None, [_no_verdict(report)])]

@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 from urllib.parse import urlsplit
 
 from attrs import Factory, evolve, field, frozen
@@ -22,6 +22,9 @@ from mcpflow.servers.editors import editor_variables, read_server_file, refuse_p
 from mcpflow.servers.stray_keys import entry_notes, file_notes
 from mcpflow.textfiles import did_you_mean, read_bytes, read_text
 from mcpflow.variables import expand
+
+if TYPE_CHECKING:
+    from mcpflow.servers.fixture import Fixture
 
 ServerSource = str | os.PathLike[str] | Mapping[str, Any]
 ProtocolChoice = Literal["auto", "legacy"]
@@ -94,6 +97,10 @@ class Guidance:
 
 @frozen(kw_only=True)
 class Target:
+    fixture: "Fixture | None" = None
+    """Its commands work on a copy of this."""
+    network: bool = False
+    """They keep their network there."""
     servers: tuple[ServerTarget, ...]
     guidance: Guidance = Factory(Guidance)
     redactor: Redactor = Factory(Redactor)

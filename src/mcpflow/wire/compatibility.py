@@ -43,8 +43,8 @@ class _Comparison:
     def _value(self, old: object, new: object, path: str, depth: int) -> Iterator[str]:
         if depth > MAX_DEPTH:
             return
-        offered = _forms(new, self._new_root)
-        for form in _forms(old, self._old_root):
+        offered = forms_of(new, self._new_root)
+        for form in forms_of(old, self._old_root):
             if "type" not in form or any("type" not in other for other in offered):
                 continue
             kinds = {form["type"], "number"} if form["type"] == "integer" else {form["type"]}
@@ -63,14 +63,14 @@ class _Comparison:
         yield from self.fields(old, new, f"{path}.", depth)
 
 
-def _forms(schema: object, root: Schema, depth: int = 0) -> list[Schema]:
+def forms_of(schema: object, root: Schema, depth: int = 0) -> list[Schema]:
     """The schema's alternatives, each with at most one type and one value. `{}` accepts anything."""
     if not isinstance(schema, dict) or depth > MAX_DEPTH:
         return [{}]
     if "$ref" in schema:
-        return _forms(target_of(schema["$ref"], root), root, depth + 1)
+        return forms_of(target_of(schema["$ref"], root), root, depth + 1)
     if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
-        return [form for option in options for form in _forms(option, root, depth + 1)]
+        return [form for option in options for form in forms_of(option, root, depth + 1)]
     if "enum" in schema or "const" in schema:
         values = schema["enum"] if "enum" in schema else [schema["const"]]
         return [{"type": _JSON_TYPES.get(type(value), "null"), "const": value} for value in values]

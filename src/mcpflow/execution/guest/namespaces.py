@@ -22,10 +22,10 @@ _DEVICE_LINKS = {"/dev/fd": "", "/dev/stdin": "/0", "/dev/stdout": "/1", "/dev/s
 _STAGE = "/proc"
 
 
-def enter_user_namespace() -> None:
+def enter_user_namespace(also: int = _NEW_PIDS) -> None:
     """Gain the right to make namespaces, as the same user. The next child is the first process of a new tree."""
     user, group = os.geteuid(), os.getegid()
-    call("unshare", _NEW_USERS | _NEW_PIDS)
+    call("unshare", _NEW_USERS | also)
     for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
         with open(f"/proc/self/{name}", "w") as file:
             file.write(text)
@@ -55,6 +55,18 @@ def isolate(sandbox: Sandbox, limits: Limits) -> None:
     _mount(".", "/", None, _MOVE)
     os.chroot(".")
     os.chdir("/")
+
+
+def make_read_only(but: list[str]) -> None:
+    """Keep the machine's own file system in view."""
+    enter_user_namespace(_NEW_MOUNTS)
+    _mount("none", "/", None, _RECURSIVE | _PRIVATE)
+    for path in but:
+        _mount(path, path, None, _BIND | _RECURSIVE)
+    _set_attributes("/", _AT_RECURSIVE, add=_READ_ONLY, root="")
+    for path in but:
+        _set_attributes(path, 0, remove=_READ_ONLY, root="")
+    os.chdir(os.getcwd())  # onto the new mount
 
 
 def _build_root(sandbox: Sandbox, limits: Limits) -> None:
@@ -96,6 +108,6 @@ def _mount(source: str, target: str, kind: "str | None", flags: int, options: st
     call("mount", os.fsencode(source), os.fsencode(target), kind and kind.encode(), flags, options.encode())
 
 
-def _set_attributes(path: str, flags: int, *, add: int = 0, remove: int = 0) -> None:
+def _set_attributes(path: str, flags: int, *, add: int = 0, remove: int = 0, root: str = _STAGE) -> None:
     attributes = struct.pack("4Q", add, remove, 0, 0)
-    call("syscall", _MOUNT_SETATTR, _AT_FDCWD, os.fsencode(_STAGE + path), flags, attributes, len(attributes))
+    call("syscall", _MOUNT_SETATTR, _AT_FDCWD, os.fsencode(root + path), flags, attributes, len(attributes))

@@ -1,0 +1,76 @@
+"""What a call did to a file, as lines removed and added.
+
+With whole files, one wrong write would show again in every later one, and a snapshot would hold each many times.
+"""
+
+import difflib
+import hashlib
+import re
+from collections.abc import Callable
+from typing import Any
+
+from mcpflow.wire.call import as_json
+
+MAX_LINES = 40
+MAX_TEXT = 3000
+MAX_ITEMS = 200
+_MAX_ALIGNED = 3000
+
+
+def edits(before: Any, after: Any, mask: Callable[[Any], Any]) -> Any:
+    """Both are as `read_content` gives them. Empty where nothing has changed."""
+    if before == after or after is None:
+        return None if before == after else "deleted"
+    if isinstance(after, dict) and isinstance(before or {}, dict) and after:
+        before = before or {}
+        members = {name: edits(before.get(name), after.get(name), mask) for name in {**before, **after}}
+        return {name: edit for name, edit in members.items() if edit}
+    old, new = (mask(_lines(value)) for value in (before, after))
+    return _shortened(_changed_lines(old, new), MAX_LINES) or ("created" if before is None else None)
+
+
+def capped(value: Any) -> Any:
+    """With a digest in place of the end of whatever is long."""
+    if isinstance(value, dict):
+        return {key: capped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return _shortened([capped(item) for item in value], MAX_ITEMS)
+    is_long = isinstance(value, str) and len(value) > MAX_TEXT
+    return f"{value[:MAX_TEXT].rpartition(' ')[0]} … and more, with the digest {_digest(value)}" if is_long else value
+
+
+def _lines(value: Any) -> list[str]:
+    if isinstance(value, str):
+        return re.split(r"(?<=>)\s*(?=<[^/])", value) if value.startswith("<") else value.splitlines()
+    return [] if value is None else [as_json(item) for item in (value if isinstance(value, list) else [value])]
+
+
+def _changed_lines(old: list[str], new: list[str]) -> list[str]:
+    start = next(
+        (n for n, (one, other) in enumerate(zip(old, new, strict=False)) if one != other), min(len(old), len(new))
+    )
+    old, new = old[start:], new[start:]
+    while old and new and old[-1] == new[-1]:
+        old.pop()
+        new.pop()
+    hunks: Any = [("replace", 0, len(old), 0, len(new))] if old or new else []
+    if max(len(old), len(new)) <= _MAX_ALIGNED:
+        hunks = (one for one in difflib.SequenceMatcher(None, old, new).get_opcodes() if one[0] != "equal")
+    return [
+        line
+        for _, left, right, first, last in hunks
+        for line in (
+            f"@ {start + left + 1}",
+            *(f"- {one}" for one in old[left:right]),
+            *(f"+ {one}" for one in new[first:last]),
+        )
+    ]
+
+
+def _shortened(items: list[Any], limit: int) -> list[Any]:
+    rest = items[limit:]
+    return [*items[:limit], f"… and {len(rest)} more, with the digest {_digest(as_json(rest))}"] if rest else items
+
+
+def _digest(text: str) -> str:
+    return "x0" + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
