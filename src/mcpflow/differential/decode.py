@@ -74,10 +74,11 @@ def _text_content(suffix: str, text: str) -> Any:
             return [{f"column {number}": cell for number, cell in enumerate(row, 1)} for row in rows if row]
     if suffix in (".yaml", ".yml") and isinstance(document := _yaml(text), dict | list):
         return document
-    lines = [line.rstrip() for line in re.split(r"\r\n?|\n", text.rstrip())]
+    lines = [line.rstrip() for line in text.rstrip().replace("\r\n", "\n").replace("\r", "\n").split("\n")]
     if suffix not in (".jsonl", ".ndjson") and isinstance(whole := json_or_text(text), dict | list):
         return whole
-    values = [json_or_text(line) for line in lines if line]
+    may_be_json = suffix in (".jsonl", ".ndjson") or text.lstrip().startswith("{")
+    values = [json_or_text(line) for line in lines if line] if may_be_json else []
     if suffix in (".jsonl", ".ndjson") or (values and all(isinstance(value, dict) for value in values)):
         return values
     return "\n".join(lines)

@@ -79,7 +79,7 @@ class Draft:
         """Other choices, each with its promise and the place that it changes."""
         for slot in self.slots:
             blame, known = self.blame(slot.trail, refusal), [*map(_plain, slot.options[: slot.index + 1])]
-            offered = [one for one in suggested(refusal) if one not in known]
+            offered = [one for one in suggested(refusal) if one not in known and one not in self.arguments.values()]
             if blame and offered and isinstance(slot.value, str) and slot.trail not in self.choices.heard:
                 heard = {**self.choices.heard, slot.trail: offered}
                 yield blame + 1, slot.trail, evolve(self.choices.with_(slot.trail), heard=heard)
@@ -142,7 +142,11 @@ class Draft:
         for one in guesses(parameter, self._known, self._sampler):
             distinct.setdefault(fingerprint(_plain(one)), one)
         options = [*distinct.values()][: None if "enum" in schema else _MAX_CHOICES] or [None]
-        is_a_choice = "enum" in schema or schema.get("type") == "boolean" or len(suggested(parameter.about)) > 2
+        is_a_choice = (
+            "enum" in schema
+            or schema.get("type") == "boolean"
+            or len([*parameter.heard, *suggested(parameter.about)]) > 2
+        )
         further = [] if "enum" in schema or "const" in schema else last_resorts(parameter, self._known)
         value = self._choose(trail, options, "choice" if is_a_choice else schema.get("type", ""), further)
         # An id may be returned as a number and taken as text, or the other way round.

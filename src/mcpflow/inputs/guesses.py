@@ -23,7 +23,8 @@ _LATER = {"end", "last", "to", "stop", "max", "until", "right", "bottom"}
 _PLACE = {"index", "idx", "pos", "position", "offset", "start", "row", "col", "column", "level", "page", "line", "id"}
 _QUOTED = re.compile(r"""(?<!\w)(["'`])([^"'`\n]{1,60})\1(?!\w)""")
 _LISTED = re.compile(
-    r"(?i)(?:e\.g\.|one of|options?|such as|supported \w*|valid \w*|available \w*|\()[,:\s]*([^()\n]+)"
+    r"(?i)(?:e\.g\.|one of|options?|such as"
+    r"|\b(?:supported|valid|available|allowed)(?:[\w ]{0,30}:)?|\()[,:\s]*([^()\n]+)"
 )
 _PROSE = (
     "Harbour lights",
@@ -44,6 +45,8 @@ _USUAL = {
     "font": ("Arial", "Georgia"),
     "align": ("center", "right"),
     "alignment": ("center", "right"),
+    "horizontal": ("center", "right"),
+    "vertical": ("center", "bottom"),
     "position": ("after", "before"),
     "language": ("en", "python", "de"),
     "timezone": ("Asia/Tokyo", "Africa/Nairobi"),
@@ -109,7 +112,7 @@ def suggested(text: str) -> list[str]:
         one
         for one in dict.fromkeys(found)
         if not leads_outside(one) and "\\" not in one and one not in ("etc", "optional", "e")
-    ][:8]
+    ][:12]
 
 
 def guesses(parameter: Parameter, known: Knowledge, sampler: Sampler) -> Iterator[Any]:

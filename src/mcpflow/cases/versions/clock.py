@@ -7,6 +7,7 @@ import datetime
 import re
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from mcpflow.differential.tokens import moment
@@ -21,6 +22,13 @@ _IN_WORDS = ("(?:%B|%b) +{0}?{d},? %Y", "{0}?{d} (?:%B|%b),? %Y", "%b +{0}?{d}(?
 _SLACK = 65
 """A time may be cut to the minute."""
 _QUARTER, _HOUR, _DAY = 900, 3600, 86_400
+
+
+@lru_cache(maxsize=4)
+def _any_spelling(days: frozenset[datetime.date]) -> re.Pattern[str]:
+    """With the time that may follow in a file's name."""
+    spellings = (day.strftime(form).format(0, d=day.day, m=day.month) for day in days for form in (*_DATES, *_IN_WORDS))
+    return re.compile(rf"(?<!\d)(?:{'|'.join(spellings)})(?:[T_-]?\d{{4}}(?:\d\d)?)?(?!\d)")
 
 
 class Present:
@@ -38,11 +46,7 @@ class Present:
             for one in (self._since, now)
             for zone in (None, datetime.UTC)
         }
-        spellings = (
-            day.strftime(form).format(0, d=day.day, m=day.month) for day in days for form in (*_DATES, *_IN_WORDS)
-        )
-        today = re.compile(rf"(?<!\d)(?:{'|'.join(spellings)})(?:[T_-]?\d{{4}}(?:\d\d)?)?(?!\d)")
-        dated = False
+        today, dated = _any_spelling(frozenset(days)), False
 
         def mask(text: str) -> str:
             nonlocal dated

@@ -25,8 +25,9 @@ def edits(before: Any, after: Any, mask: Callable[[Any], Any]) -> Any:
         before = before or {}
         members = {name: edits(before.get(name), after.get(name), mask) for name in {**before, **after}}
         return {name: edit for name, edit in members.items() if edit}
-    old, new = (mask(_lines(value)) for value in (before, after))
-    return _shortened(_changed_lines(old, new), MAX_LINES) or ("created" if before is None else None)
+    start, *unlike = _without_common_ends(_lines(before), _lines(after))
+    old, new = (str(mask("\0".join(lines))).split("\0") * bool(lines) for lines in unlike)
+    return _shortened(_changed_lines(old, new, start), MAX_LINES) or ("created" if before is None else None)
 
 
 def capped(value: Any) -> Any:
@@ -45,22 +46,27 @@ def _lines(value: Any) -> list[str]:
     return [] if value is None else [as_json(item) for item in (value if isinstance(value, list) else [value])]
 
 
-def _changed_lines(old: list[str], new: list[str]) -> list[str]:
-    start = next(
-        (n for n, (one, other) in enumerate(zip(old, new, strict=False)) if one != other), min(len(old), len(new))
-    )
+def _without_common_ends(old: list[str], new: list[str]) -> tuple[int, list[str], list[str]]:
+    """Also gives how many lines they begin with alike."""
+    pairs = enumerate(zip(old, new, strict=False))
+    start = next((n for n, (one, other) in pairs if one != other), min(len(old), len(new)))
     old, new = old[start:], new[start:]
     while old and new and old[-1] == new[-1]:
         old.pop()
         new.pop()
+    return start, old, new
+
+
+def _changed_lines(old: list[str], new: list[str], skipped: int) -> list[str]:
+    start, old, new = _without_common_ends(old, new)
     hunks: Any = [("replace", 0, len(old), 0, len(new))] if old or new else []
-    if max(len(old), len(new)) <= _MAX_ALIGNED:
+    if old and new and max(len(old), len(new)) <= _MAX_ALIGNED:
         hunks = (one for one in difflib.SequenceMatcher(None, old, new).get_opcodes() if one[0] != "equal")
     return [
         line
         for _, left, right, first, last in hunks
         for line in (
-            f"@ {start + left + 1}",
+            f"@ {skipped + start + left + 1}",
             *(f"- {one}" for one in old[left:right]),
             *(f"+ {one}" for one in new[first:last]),
         )

@@ -19,20 +19,23 @@ from mcpflow.inputs.drafts import Choices, Draft
 from mcpflow.inputs.guesses import Knowledge, Parameter
 from mcpflow.inputs.harvest import stems
 from mcpflow.output import one_line
+from mcpflow.portable.links import names_an_id
 from mcpflow.portable.values import Trail, fingerprint
-from mcpflow.wire.call import as_text
 from mcpflow.wire.schemas import SchemaError, violation
 
 ATTEMPTS = 24
 _ROUNDS = 4
 _LISTERS = 5
 _MAX_LOST = 2
+_MAX_OBSTACLES = 6
 _MAX_BUILDERS = 12
 _RANDOM = re.compile(r"[\w-]*\d[\w-]{5,}|\d+\.\d+")
 
 
 def role_of(tool: Mapping[str, Any]) -> Role:
-    return Role.READS if (tool.get("annotations") or {}).get("readOnlyHint") is True else role_by_name(tool["name"])
+    """A tool that opens a file may be marked read-only, and still keep it in memory."""
+    role = role_by_name(tool["name"])
+    return Role.READS if (tool.get("annotations") or {}).get("readOnlyHint") and role is not Role.CREATES else role
 
 
 @frozen
@@ -184,7 +187,7 @@ class Explorer:
                     yield draft, move, seen
                 if move in self.state.made:
                     self.state.forget(move)
-                said = as_text(seen.outcome.get("error", seen.outcome.get("result")))[:1000]
+                said = seen.words
             # One obstacle is behind it if it gets a new answer, which is not about what it has just changed.
             gist = re.sub(r"""["'`].*?["'`][, ]*|\d+""", "", said)[:200]
             blamed = bool(best.trail) and draft.blame(best.trail, said) >= max(2, draft.blame(best.trail, best.answer))
@@ -193,6 +196,7 @@ class Explorer:
             further = gist not in answers and not blamed and asked_for
             chosen_before = chosen_before or {slot.trail for slot in draft.slots}
             answers.add(gist)
+            limit += 2 * (further and best.depth < _MAX_OBSTACLES)
             if further or name not in self.refusals:
                 self.refusals[name] = said
             for promise, trail, revised in draft.revisions(said):
@@ -205,7 +209,10 @@ class Explorer:
     def _search(self, name: str, before: Sequence[Move]) -> bool:
         moves, known = self.enter(before)
         looks = moves[len(before) :]
-        for draft, move, seen in self.attempts(name, moves, known, Choices(), ATTEMPTS // 2 if before else ATTEMPTS):
+        # An optional id that other tools have needed, such as that of an open document.
+        ids = {key for one in self.recipes.values() for key in one.move.arguments if names_an_id(key)}
+        first = Choices().with_(*((key,) for key in sorted(ids) if before))
+        for draft, move, seen in self.attempts(name, moves, known, first, ATTEMPTS // 2 if before else ATTEMPTS):
             shown = self.roles[name] is not Role.READS and not seen.wrote and self._shows(looks)
             move.changes, move.in_memory = move.changes or shown, move.in_memory or shown
             if seen.wrote and not self._remembers:
@@ -217,7 +224,7 @@ class Explorer:
                 self.recipes[name] = Recipe(
                     (*before, *(one for one in looks if one in givers)), move, known, draft.choices, exercised
                 )
-            self.refusals[name] = as_text(seen.outcome.get("result"))
+            self.refusals[name] = seen.words
             # A tool that should write, and has not, may need one of its options.
             if move.in_memory or (exercised and (move.changes or self.roles[name] in (Role.READS, Role.OTHER))):
                 break

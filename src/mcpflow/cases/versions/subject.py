@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -14,7 +14,7 @@ from mcpflow.cases.versions.hosts import Host
 from mcpflow.differential.decode import LOGS, SCRATCH, read_blocks, read_content
 from mcpflow.errors import ConfigError, ExecutionError
 from mcpflow.portable.links import ROOT, Bindings
-from mcpflow.portable.values import decoded, with_texts
+from mcpflow.portable.values import decoded, leaves, with_texts
 from mcpflow.wire.call import Call, as_json, json_or_text, why_failed
 from mcpflow.wire.server import ServerStartError
 from mcpflow.wire.steps import Step
@@ -34,6 +34,11 @@ class Seen:
     def wrote(self) -> bool:
         return "files" in self.outcome
 
+    @property
+    def words(self) -> str:
+        answer = self.outcome.get("error", self.outcome.get("result"))
+        return ("\n".join(leaf for _, leaf in leaves(answer) if isinstance(leaf, str)) or as_json(answer))[:1000]
+
 
 class Subject:
     def __init__(self, host: Host, hash_seed: int = 0, secrets: Mapping[str, str] | None = None) -> None:
@@ -42,6 +47,7 @@ class Subject:
         self._secrets = secrets or {}
         self._instance = host.instance(hash_seed)
         self._spent, self._has_written = True, False
+        self._read = lru_cache(maxsize=8)(read_content)
         self._sent = ""
         self.listing: list[dict[str, Any]] = []
         self.starts = self.calls = 0
@@ -127,7 +133,7 @@ class Subject:
 
     def _content(self, path: str, changed: Mapping[str, bytes | None]) -> Any:
         data = changed[path] if path in changed else self.host.files.read(path) if self.host.files else None
-        return read_content(path, data, changed.get(f"{path}-wal"))
+        return self._read(path, data, changed.get(f"{path}-wal"))
 
     def _edits(self) -> dict[str, Any]:
         before, now, folders = self._files, self._instance.changed_files(), self._instance.folders()

@@ -86,6 +86,8 @@ class _Trials:
         self._name = name
         self._before, self._known = (recipe.before, recipe.known) if recipe else explorer.enter(())
         self._own: list[Move] = []
+        self._waiting: list[Draft] = []
+        self._heard: set[Trail] = set()
         self._restarts = 0
 
     def all(self, limit: int) -> Iterator[Trial]:
@@ -97,7 +99,8 @@ class _Trials:
         if self._own[0].changes:
             self._read_back()
             self._call(base)  # a second time, it meets what it has made
-        for number, draft in enumerate(variants_of(explorer, name, self._known, base, limit), 1):
+        self._waiting += variants_of(explorer, name, self._known, base, limit)
+        for number, draft in enumerate(self._waiting, 1):
             yield from self._vary(draft, number)
         if recipe and explorer.may_try(name) and (nonsense := explorer.nonsense(recipe.move)):
             self._own.append(explorer.attempt(name, nonsense)[0])
@@ -115,9 +118,16 @@ class _Trials:
             self._restarts += 1
             yield from self._close()
         # An option may need another beside it, or a better value.
-        for _, move, _ in explorer.attempts(name, (*self._before, *self._own), self._known, draft.choices, _REPAIRS):
+        for mended, move, _ in explorer.attempts(
+            name, (*self._before, *self._own), self._known, draft.choices, _REPAIRS
+        ):
             if all(move.arguments != one.arguments for one in self._own) and move.arguments != self._base:
                 self._own.append(move)
+            # A refusal may have listed the choices that the schema does not.
+            for trail in mended.choices.heard.keys() - draft.choices.heard.keys() - self._heard:
+                self._heard.add(trail)
+                self._waiting += (explorer.draft(name, self._known, one) for one in mended.other_choices(trail))
+            if move in self._own:
                 return
 
     @property
