@@ -69,15 +69,22 @@ def told_at(when):
     with time_machine.travel(when, tick=False):
         now = datetime.datetime.now(datetime.UTC)
         forms = ("%d/%m/%Y", "%a %b %d %Y %H:%M:%S", "backup_%Y%m%d_%H%M%S.txt", "%B %d, %Y", "%A", "%Y-%m-%d %H:%M")
-        value = [now.isoformat(), now.timestamp(), (now + datetime.timedelta(days=7)).isoformat()]
+        value = [now.isoformat(), now.timestamp()]
         return Present(lambda _: False).masked([*value, *map(now.strftime, forms), "2020-05-01T10:00:00"])
 
 
 def test_the_present_reads_the_same_on_any_day_and_other_times_stay():
     first = told_at(datetime.datetime(2027, 3, 4, 9, 30, 17, tzinfo=datetime.UTC))
     assert first == told_at(datetime.datetime(2028, 11, 25, 22, 1, 2, 500, tzinfo=datetime.UTC))
-    assert first[0] != first[2]
     assert first[-1] == "2020-05-01T10:00:00"
+
+
+@pytest.mark.parametrize("minutes", [1, 15, 60, 24 * 60])
+def test_a_time_from_before_the_server_started_is_data(minutes):
+    made = datetime.datetime(2027, 3, 4, 9, 30, 17, tzinfo=datetime.UTC)
+    value = [made.isoformat(), f"Date: {made:%a %b %d %H:%M:%S %Y}", made.timestamp()]
+    with time_machine.travel(made + datetime.timedelta(minutes=minutes)):
+        assert Present(lambda _: False).masked(value) == value
 
 
 def test_only_what_varies_is_free():

@@ -15,6 +15,7 @@ from mcpflow.portable.links import names_an_id
 from mcpflow.portable.values import leads_outside
 
 _PATH = {"path", "file", "filename", "filepath", "dir", "directory", "folder", "repo", "root", "cwd", "destination"}
+_ENDS = {"source", "src", "from", "to", "target", "dest", "dst", "input", "output"}
 _FOLDER = {"dir", "directory", "folder", "repo", "root", "cwd"}
 _NEW = {"new", "output", "out", "destination", "dest", "dst", "export", "save", "copy"}
 _SOUGHT = {"find", "search", "query", "match", "old", "target", "anchor", "keyword", "term", "needle", "pattern"}
@@ -187,7 +188,17 @@ def _texts(parameter: Parameter, known: Knowledge, sampler: Sampler) -> Iterator
     yield from (one for one in schema.get("examples") or () if isinstance(one, str))
     if names & {"sql", "query", "statement"} and re.search(r"SQL|SELECT|INSERT|CREATE TABLE", parameter.tool_text):
         yield from _statements(parameter, known)
-    if names & _PATH and stems(parameter.name)[-1] not in ("type", "format", "id", "extension", "content", "pattern"):
+    of_files = re.search(r"(?i)\bpath (to|of)\b", parameter.about) or (
+        names <= _ENDS and "file" in stems(parameter.tool)
+    )
+    if (names & _PATH or of_files) and stems(parameter.name)[-1] not in (
+        "type",
+        "format",
+        "id",
+        "extension",
+        "content",
+        "pattern",
+    ):
         yield from _paths(parameter, known)
         return
     usual = [one for word in reversed(stems(parameter.name)) for one in _USUAL.get(word, ())]

@@ -1,6 +1,7 @@
 """Write the present as `<now>` and `<today>`, on both sides, so that a snapshot holds on any day.
 
-Reruns cannot show that a date follows the clock: they are made on one day. That it is the present is the evidence.
+Reruns cannot show that a date follows the clock: they are made on one day. That it is the present is the evidence. A
+time from before the server started is data, even if it is of today, as in a fixture that was made this morning.
 """
 
 import datetime
@@ -11,23 +12,27 @@ from functools import lru_cache
 from typing import Any
 
 from mcpflow.differential.tokens import moment
-from mcpflow.portable.values import is_number, with_texts
+from mcpflow.portable.values import is_number, leaves, with_texts
 
-_MOMENT = re.compile(r"(?<!\d)(\d{4}-\d\d-\d\d[T ]\d\d:\d\d)(:\d\d)?([.,]\d+)?(Z|[+-]\d\d:?\d\d)?")
-_TIME = re.compile(r"(?<![\d:])(\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)?(?: ?[AP]M)?(?![\d:])")
-_EPOCH = re.compile(r"(?<![\d.])(\d{10})(\d{3}|\d{6}|\d{9}|\.\d+)?(?!\d)")
+_MOMENT = re.compile(r"(?<!\d)(\d{4}-\d\d-\d\d[T ]\d\d:\d\d)(:\d\d)?(?:[.,]\d+)?(Z|[+-]\d\d:?\d\d)?")
+_TIME = re.compile(r"(?<![\d:+-])(\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)?( ?[AP]M)?(?![\d:])")
+_EXACT_TIME = re.compile(r"\d:\d\d:(?!00)\d\d")
+_EPOCH = re.compile(r"(?<![\d.])(\d{10})(?:(\d{3}|\d{6}|\d{9})|\.\d+)?(?!\d)")
+_UNITS = {0: "seconds", 3: "milliseconds", 6: "microseconds", 9: "nanoseconds"}
 _WEEKDAY = re.compile(r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun)(s?day|nesday|rsday|urday)?\b")
-_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "{0}?{d}.{0}?{m}.%Y", "{0}?{d}/{0}?{m}/%Y", "{0}?{m}/{0}?{d}/%Y")
-_IN_WORDS = ("(?:%B|%b) +{0}?{d},? %Y", "{0}?{d} (?:%B|%b),? %Y", "%b +{0}?{d}(?= \\d\\d:)")
-_SLACK = 65
-"""A time may be cut to the minute."""
-_QUARTER, _HOUR, _DAY = 900, 3600, 86_400
+_DATES = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", r"0?{d}\.0?{m}\.%Y", "0?{d}/0?{m}/%Y", "0?{m}/0?{d}/%Y"),
+    *("(?:%B|%b) +0?{d},? %Y", "0?{d} (?:%B|%b),? %Y", r"%b +0?{d}(?= \d\d:)"),
+)
+_DAY = 86_400
+_NEARBY = 40
+"""How far from a date its time may stand, in characters."""
 
 
 @lru_cache(maxsize=4)
 def _any_spelling(days: frozenset[datetime.date]) -> re.Pattern[str]:
     """With the time that may follow in a file's name."""
-    spellings = (day.strftime(form).format(0, d=day.day, m=day.month) for day in days for form in (*_DATES, *_IN_WORDS))
+    spellings = (day.strftime(form).format(d=day.day, m=day.month) for day in days for form in _DATES)
     return re.compile(rf"(?<!\d)(?:{'|'.join(spellings)})(?:[T_-]?\d{{4}}(?:\d\d)?)?(?!\d)")
 
 
@@ -37,32 +42,23 @@ class Present:
     def __init__(self, is_written: Callable[[str], bool]) -> None:
         """What `is_written`, in the fixture or in the input, is no reading of the clock."""
         self._is_written = is_written
-        self._since = time.time() - _SLACK
+        self._since = time.time()
 
     def masked(self, value: Any) -> Any:
-        now = time.time()
-        days = {
-            datetime.datetime.fromtimestamp(one, zone).date()
-            for one in (self._since, now)
-            for zone in (None, datetime.UTC)
-        }
-        today, dated = _any_spelling(frozenset(days)), False
+        ends = (self._since, time.time())
+        days = frozenset(
+            datetime.datetime.fromtimestamp(one, zone).date() for one in ends for zone in (None, datetime.UTC)
+        )
 
         def mask(text: str) -> str:
-            nonlocal dated
             plain = _MOMENT.sub(self._moment, _EPOCH.sub(self._epoch, text))
-            plain = today.sub(lambda found: found[0] if self._is_written(found[0]) else "<today>", plain)
-            dated |= plain != text
-            return _TIME.sub(lambda found: self._time(found, "<today>" in plain), plain)
+            plain = _TIME.sub(self._time, plain)
+            return _any_spelling(days).sub(self._date, plain)
 
-        value = with_texts(self._numbers(value), mask)
-        return (
-            with_texts(
-                value, lambda text: _WEEKDAY.sub("<weekday>", text) if len(text) < 12 or "<today>" in text else text
-            )
-            if dated
-            else value
-        )
+        plain = with_texts(self._numbers(value), mask)
+        if plain == value or not any(re.search("<(now, |today|about)", str(leaf)) for _, leaf in leaves(plain)):
+            return plain
+        return with_texts(plain, lambda text: _WEEKDAY.sub(_weekday, text))
 
     def _numbers(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -72,34 +68,43 @@ class Present:
         found = _EPOCH.fullmatch(str(value)) if is_number(value) else None
         return value if found is None or self._epoch(found) == found[0] else self._epoch(found)
 
-    def _shift(self, seconds: float, step: int) -> int | None:
-        """The multiple of `step` by which a time is ahead of the present."""
-        shift = int((seconds - self._since) // step * step)
-        return shift if seconds - shift <= time.time() + 1 else None
+    def _is_now(self, seconds: float, resolution: int, zones: tuple[int, ...] = (0,)) -> bool:
+        return any(self._since - resolution <= seconds - zone <= time.time() + 1 for zone in zones)
 
     def _epoch(self, found: re.Match[str]) -> str:
-        unit = {3: "milliseconds", 6: "microseconds", 9: "nanoseconds"}.get(
-            len(found[2] or "") * (found[2] or "").isdigit(), "seconds"
-        )
-        return (
-            f"<now in {unit}>" if self._shift(int(found[1]), _DAY) == 0 and not self._is_written(found[0]) else found[0]
-        )
+        return f"<now in {_UNITS[len(found[2] or '')]}>" if self._is_now(int(found[1]), 1) else found[0]
 
     def _moment(self, found: re.Match[str]) -> str:
-        minute, second, _, zone = found.groups("")
+        minute, second, zone = found.groups("")
         if (seconds := moment(minute + second + zone)) is None or self._is_written(minute + second):
             return found[0]
-        local = 0 if zone else time.localtime().tm_gmtoff
-        form = f"date{minute[10]}{'time' if second else 'minute'}{zone}"
-        if 0 in (self._shift(seconds, _DAY), self._shift(seconds - local, _DAY)):
-            return f"<now, as {form}>"
-        # A constant seldom has seconds. A time that is reckoned from the present, such as an expiry, has.
-        shift = self._shift(seconds, _HOUR)
-        if shift is not None and abs(shift) < 400 * _DAY and (second not in ("", ":00") or found[3]):
-            return f"<now {shift // _HOUR:+} h, as {form}>"
-        return f"<about today>{found[0][10:]}" if zone and abs(seconds - time.time()) < 1.5 * _DAY else found[0]
+        is_round = second in ("", ":00")
+        if self._is_now(seconds, 60 if is_round else 1, (0,) if zone else (0, time.localtime().tm_gmtoff)):
+            return f"<now, as date{minute[10]}{'time' if second else 'minute'}{zone}>"
+        # A given hour in another zone may fall on the day before or after.
+        is_near = is_round and zone and abs(seconds - time.time()) < 2 * _DAY
+        return f"<about today>{found[0][10:]}" if is_near else found[0]
 
-    def _time(self, found: re.Match[str], beside_the_date: bool) -> str:
-        hour, minute, second = (int(one or 0) for one in found.groups())
-        is_now = self._shift(hour * _HOUR + minute * 60 + second, _QUARTER) is not None
-        return "<time>" if is_now and (second or beside_the_date) and not self._is_written(found[0]) else found[0]
+    def _time(self, found: re.Match[str]) -> str:
+        hour, minute, second = (int(one or 0) for one in found.groups()[:3])
+        hour = hour % 12 + 12 * ("P" in found[4]) if found[4] else hour
+        today = time.time() // _DAY * _DAY + hour * 3600 + minute * 60 + second
+        zones = tuple(zone + day for zone in (0, time.localtime().tm_gmtoff) for day in (-_DAY, 0, _DAY))
+        # A bare "09:30" is likelier an appointment than the clock, and a time beside another date is of that day.
+        is_of_today = _any_spelling(frozenset([datetime.date.today()])).search(_around(found))
+        is_a_reading = is_of_today or (found[3] and not re.search(r"\b(19|20)\d\d\b", _around(found)))
+        is_now = is_a_reading and self._is_now(today, 1 if second else 60, zones)
+        return "<time>" if is_now and not self._is_written(found[0]) else found[0]
+
+    def _date(self, found: re.Match[str]) -> str:
+        """Beside a time that is not the present, it is that time's date."""
+        return found[0] if self._is_written(found[0]) or _EXACT_TIME.search(_around(found)) else "<today>"
+
+
+def _weekday(found: re.Match[str]) -> str:
+    return "<weekday>" if found[0] == found.string or "<today>" in _around(found) else found[0]
+
+
+def _around(found: re.Match[str]) -> str:
+    before, after = found.string[max(0, found.start() - _NEARBY) : found.start()], found.string[found.end() :][:_NEARBY]
+    return re.split("[\n\0]", before)[-1] + found[0] + re.split("[\n\0]", after)[0]
