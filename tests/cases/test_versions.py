@@ -7,6 +7,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from fastmcp import FastMCP
+from support.case_servers import serving
 from support.projects import write_project
 
 from mcpflow import cases
@@ -119,6 +121,37 @@ def test_state_in_memory_is_compared_by_later_calls_whatever_its_ids(tmp_path):
     assert [step["tool"] for step in change.steps] == ["open_basket", "add_item", "get_total"]
     assert (change.steps[1]["input"]["count"], change.old, change.new) == (-1, {"result": -1}, {"result": 1})
     assert report.exercised == 3
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [("__import__('os')._exit(3)", "exited with status 3"), ("while True: pass", "no answer within 1 s")],
+)
+def test_a_tool_that_now_crashes_or_hangs_has_changed(tmp_path, line, said):
+    server = "from fastmcp import FastMCP\nmcp = FastMCP()\n@mcp.tool\ndef get_one() -> int:\n    {}\nmcp.run()"
+    old, new = (write_project(tmp_path / name, server.format(body)) for name, body in (("a", "return 1"), ("b", line)))
+    (change,) = cases.diff(old, new, timeout=1).changes
+    assert (change.level, said in change.message) == ("behavior", True)
+
+
+def test_two_servers_over_http_with_a_secret_value_and_a_case(tmp_path):
+    def app(rate):
+        mcp = FastMCP()
+
+        @mcp.tool(annotations={"readOnlyHint": True})
+        def price(token: str, plan: str) -> str:
+            return f"{rate if plan == 'rare plan' else len(plan)} euros for {token}" if token == KEY else "Error: who?"
+
+        return mcp.http_app()
+
+    own, path = [{"toolName": "price", "input": {"token": KEY, "plan": "rare plan"}}], tmp_path / "snapshot.json"
+    with serving(app(5)) as old, serving(app(6)) as new:
+        cases.snapshot(old, values={"token": KEY}, cases=own, output=path)
+        with pytest.raises(ConfigError, match="--value token=VALUE"):
+            cases.diff(path, new)
+        report = cases.diff(path, new, values={"token": KEY})
+    assert [change.input["plan"] for change in report.changes] == ["rare plan"]
+    assert KEY not in path.read_text() + report.to_json()
 
 
 @pytest.mark.parametrize(

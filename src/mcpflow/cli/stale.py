@@ -32,6 +32,10 @@ def retire_stale(arguments: Sequence[str]) -> Path | None:
             from mcpflow.cases.report import retire as retire_cases
 
             return retire_cases(flags.output or _configured("output_path", flags.config) or "results")
+        case ["diff", *_]:
+            from mcpflow.cases.versions.changes import retire as retire_changes
+
+            return retire_changes(flags.output or "results")
         case ["report", *_] | ["cases", "report", *_] if flags.output:
             from mcpflow.results.outputs import write_outputs
 
