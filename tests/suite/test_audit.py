@@ -38,6 +38,7 @@ def test_every_tool_passes_is_reached_and_is_specified(root, audited):
     assert [tool.name for tool in tools if not tool.workflow_calls] == []
     assert {tool.name: tool.varies for tool in tools if tool.varies} == {}
     assert {tool.name: tool.unspecified for tool in tools if tool.unspecified} == {}
+    assert {tool.name: tool.limit for tool in tools if tool.limit} == {}
     # A case that the original fails is left out of this count.
     assert sum(tool.cases for tool in tools) == len(json.loads((root / "testcases.json").read_bytes()))
 

@@ -47,6 +47,7 @@ def varying(tool: str, scenarios: Sequence[Scenario]) -> tuple[str, ...]:
                 clause.basis == "observed"
                 and clause.matcher not in (Matcher.NOT_JUDGED, Matcher.NOT_YET_MADE)
                 and own & (clause.calls or own)
+                and (clause.matcher is not Matcher.SIZE or clause.calls)  # a file's size does not vary by itself
             ):
                 found.add(f"{clause.path} (order)" if clause.matcher is Matcher.ANY_ORDER else clause.path)
         for seen in (scenario.expected[index] for index in own):

@@ -12,7 +12,7 @@ from mcpflow.oracle.guest.search.chain import MAX_DERIVED, MAX_PAIRS, USUAL, Cha
 from mcpflow.oracle.guest.search.in_process import State
 from mcpflow.oracle.guest.search.tracer import Goal
 from mcpflow.oracle.guest.search.unique_names import UniqueNames
-from mcpflow.portable.values import is_number, leaves, part_at, replaced
+from mcpflow.portable.values import is_number, leaves, replaced
 
 SPREAD = 36
 _REPEATS = 6
@@ -245,7 +245,7 @@ class Search(Chain):
             self.trials += 1
             step = self.random.choice(kept if kept and self.random.random() < 0.5 else plain)
             trail, value = self.random.choice(changes)
-            if type(part_at(step["arguments"], trail)) is not type(value):
+            if type(dict(leaves(step["arguments"])).get(trail, ...)) is not type(value):
                 continue
             step = {
                 **step,
