@@ -6,7 +6,7 @@ import pytest
 import time_machine
 
 from mcpflow.cases.versions.clock import Present
-from mcpflow.cases.versions.edits import edits
+from mcpflow.cases.versions.edits import edits, without_sizes
 from mcpflow.cases.versions.listings import listing_changes
 from mcpflow.cases.versions.moves import Trial
 from mcpflow.cases.versions.settling import settle
@@ -108,3 +108,12 @@ def test_an_edit_holds_only_what_changed():
     before = {"a.xml": "<list><item>one</item><item>two</item></list>", "b.txt": "same"}
     after = before | {"a.xml": "<list><item>one</item><item>new</item><item>two</item></list>"}
     assert edits(before, after, lambda lines: lines) == {"a.xml": ["@ 3", "+ <item>new</item>"]}
+
+
+def test_the_size_of_a_rewritten_archive_is_free_and_that_of_a_text_is_not():
+    said = {"bytes": 6117, "text": "5.97 KB of 16117", "notes": 300}
+    assert without_sizes(said, [b"PK\3\4".ljust(6117), b"x" * 300, None]) == {
+        "bytes": "<its size>",
+        "text": "<its size> KB of 16117",
+        "notes": 300,
+    }

@@ -6,7 +6,7 @@ With whole files, one wrong write would show again in every later one, and a sna
 import difflib
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from mcpflow.wire.call import as_json
@@ -80,3 +80,21 @@ def _shortened(items: list[Any], limit: int) -> list[Any]:
 
 def _digest(text: str) -> str:
     return "x0" + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+
+
+def without_sizes(value: Any, changed: Iterable[bytes | None]) -> Any:
+    """An archive holds the time of its writing, and so is now and then a byte larger. Its content is compared."""
+    sizes = {len(data) for data in changed if data and data.startswith((b"PK\3\4", b"\x1f\x8b")) and len(data) > 200}
+    scaled = {size / unit for size in sizes for unit in (1000, 1024)}
+    spelled = {*map(str, sizes), *(f"{size:,}" for size in sizes), *(str(round(one, 2)) for one in scaled)}
+    spelled |= {f"{one:.2f}" for one in scaled}
+    pattern = re.compile(rf"(?<![\w.,])(?:{'|'.join(map(re.escape, spelled))})(?![\d]|[.,]\d)")
+
+    def plain(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: plain(item) for key, item in part.items()}
+        if isinstance(part, list):
+            return [plain(item) for item in part]
+        return pattern.sub("<its size>", str(part)) if pattern.search(str(part)) else part
+
+    return plain(value) if sizes else value

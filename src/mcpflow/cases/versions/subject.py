@@ -9,7 +9,7 @@ from urllib.parse import quote
 from attrs import evolve, frozen
 
 from mcpflow.cases.versions.clock import Present
-from mcpflow.cases.versions.edits import capped, edits
+from mcpflow.cases.versions.edits import capped, edits, without_sizes
 from mcpflow.cases.versions.hosts import Host
 from mcpflow.differential.decode import LOGS, SCRATCH, read_blocks, read_content
 from mcpflow.errors import ConfigError, ExecutionError
@@ -99,8 +99,9 @@ class Subject:
             }
             if call.structured is not None and not _spells(call):
                 outcome["text"] = json_or_text(call.text)
-        outcome = self._present.masked(outcome)
-        if files := self._edits():
+        files = self._edits()
+        outcome = without_sizes(self._present.masked(outcome), self._files.values())
+        if files:
             outcome["files"] = files
         return Seen(call, capped(outcome))
 
