@@ -143,6 +143,7 @@ def _admit(offer: Offer, kind: Kind, found: dict[str, Offer]) -> None:
     has_method = offer.plugin == _BUILT_IN["providers"] or callable(getattr(offer.item, _METHOD[kind], None))
     if not isinstance(name, str) or not name or not has_method:
         raise TypeError(f"{type(offer.item).__name__} needs a `name` and a method `{_METHOD[kind]}`")
-    if name in found:
+    # A plugin's rule takes the place of a built-in one, so that a new built-in rule breaks no plugin.
+    if name in found and not (kind == "rules" and found[name].plugin == _BUILT_IN[kind]):
         raise ValueError(f"the name {name!r} is taken by the plugin {found[name].plugin!r}; choose another")
     found[name] = offer

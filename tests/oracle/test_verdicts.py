@@ -57,7 +57,10 @@ def test_candidates_with_no_recorded_run_fail_where_they_did(judge, name):
 
 @pytest.mark.parametrize(
     "name",
-    [name if name in CORPUS_PROJECTS else pytest.param(name, marks=pytest.mark.extended) for name in ALL_PROJECTS],
+    [
+        name if name in ("textlab", "helpdesk") else pytest.param(name, marks=pytest.mark.extended)
+        for name in ALL_PROJECTS
+    ],
 )
 def test_real_runs_get_the_pinned_verdicts(judge, name):
     assert live_verdicts(judge, name, PINNED[name]) == PINNED[name]

@@ -160,11 +160,12 @@ async def arun(
                 results.append(await runner.run(case))
         except asyncio.CancelledError:
             if output is not None and results:
-                why = f"interrupted after {len(results)} of {len(chosen)} cases"
-                (await runner.report(resolved, results, as_names(tools), why)).save(output)
+                await runner.measure(resolved, results, as_names(tools), probing=False)
+                runner.report(results, f"interrupted after {len(results)} of {len(chosen)} cases").save(output)
                 logging.getLogger("mcpflow").warning("The cases that were finished are in %s.", output)
             raise
-        report = await runner.report(resolved, demand_proof(resolved, results), as_names(tools))
+        await runner.measure(resolved, results, as_names(tools))
+    report = runner.report(demand_proof(resolved, results))
     if output is not None:
         report.save(output)
     return report

@@ -14,7 +14,7 @@ from mcpflow.cases.end_to_end import Agent
 from mcpflow.cases.format import refuse_if_any
 from mcpflow.cases.llm_judge import ModelJudge
 from mcpflow.cases.prompts import Prompts
-from mcpflow.cases.records import Case, CaseResult, CaseStep
+from mcpflow.cases.records import Case, CaseResult, CaseStep, ListedTool
 from mcpflow.cases.replies import Model
 from mcpflow.cases.report import CaseReport, ServerInfo
 from mcpflow.cases.servers import Servers
@@ -78,6 +78,8 @@ class Runner:
         self._models: dict[LLMConfig, Model] = {}
         self._generating = False
         self._notes: list[str] = []
+        self._tools: list[ListedTool] = []
+        self._unexercised: dict[str, str] = {}
         self._gate = Conformance(self.servers, allow_destructive=options.allow_destructive)
         self.settings = chosen_model(config)
         self._judge_settings = self.settings
@@ -177,13 +179,15 @@ class Runner:
                 await self.servers.reset()
             await self.servers.put_back()
 
-    async def report(
-        self, cases: Sequence[Case], results: Sequence[CaseResult], patterns: Sequence[str] = (), stopped: str = ""
-    ) -> CaseReport:
-        """It counts the listed tools that fit the `patterns`."""
-        tools = [tool for tool in self.servers.tools if is_covered(tool.name, patterns)]
-        runs, probe = list(zip(cases, results, strict=False)), None if stopped else self.servers.probe
-        unexercised = await self.servers.coverage.unexercised(tools, runs, probe)
+    async def measure(
+        self, cases: Sequence[Case], results: Sequence[CaseResult], patterns: Sequence[str], *, probing: bool = True
+    ) -> None:
+        """Count the exercised tools among those that fit the patterns, while the servers still run."""
+        self._tools = [tool for tool in self.servers.tools if is_covered(tool.name, patterns)]
+        runs, probe = list(zip(cases, results, strict=False)), self.servers.probe if probing else None
+        self._unexercised = await self.servers.coverage.unexercised(self._tools, runs, probe)
+
+    def report(self, results: Sequence[CaseResult], stopped: str = "") -> CaseReport:
         mask, protocols = self.servers.redactor, self.servers.protocols
         own = [*map(mask.text, dict.fromkeys(self._notes))]
         if len(own) > _MOST_NOTES:
@@ -199,8 +203,8 @@ class Runner:
             usage=self.usage,
             stopped=stopped,
             notes=(*self.plugins.problems, *self.servers.notes, *own),
-            tools=len(tools),
-            unexercised=mask.value(unexercised),
+            tools=len(self._tools),
+            unexercised=mask.value(self._unexercised),
             cases=tuple(results),
         )
 
