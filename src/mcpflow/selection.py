@@ -26,3 +26,13 @@ def matching(names: Iterable[str], patterns: Sequence[str], what: str) -> set[st
             raise ConfigError(f"There is no {what} {pattern!r}. {did_you_mean(pattern, available)}")
         chosen |= found
     return chosen
+
+
+def check_values(keys: Iterable[str], parameters: Sequence[tuple[str, str]]) -> None:
+    """A misspelt name would leave a tool working on a guess, where the user meant to point it at a scratch folder.
+
+    `parameters` pairs each tool with each of its own. A key is `name` or `tool.name`.
+    """
+    plain = {name for _, name in parameters}
+    for key in set(keys) - plain - {f"{tool}.{name}" for tool, name in parameters}:
+        raise ConfigError(f"A value is given for {key!r}, but no tool has that parameter. {did_you_mean(key, plain)}")

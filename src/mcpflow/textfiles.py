@@ -114,6 +114,13 @@ def read_json(path: Path, error: type[MCPFlowError] = ConfigError, *, limit: int
     return parse_json(read_bytes(path, error, limit=limit), str(path), error)
 
 
+def typed(value: Any, *kinds: type) -> Any:
+    """A value from a JSON file, or TypeError if it is of none of these types."""
+    if type(value) not in kinds:
+        raise TypeError(f"a {type(value).__name__} stands where a {kinds[0].__name__} belongs")
+    return value
+
+
 def odd_space(text: str, *, numbered: bool = True) -> str:
     """A sentence to add to a syntax error, where text pasted from a web page has brought a look-alike of a space."""
     if not (found := _ODD_SPACE.search(text)):

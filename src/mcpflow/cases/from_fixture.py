@@ -31,8 +31,10 @@ def cases_from_fixture(
             base = explorer.draft(name, recipe.known, recipe.choices)
             for draft in (base, *variants_of(explorer, name, recipe.known, base, DEFAULT_COUNT)):
                 before = tuple(dict.fromkeys([*recipe.before, *(one.giver for one in draft.taken)]))
-                before, _ = explorer.enter(before) if draft.taken else (before, None)
-                explorer.state.reach(before)
+                if draft.taken:  # a read may give as a value of its own an id that came inside a sentence
+                    explorer.enter(before)
+                else:
+                    explorer.state.reach(before)
                 move, _, accepted = explorer.attempt(name, draft.arguments, draft.taken)
                 works = accepted and move.changes >= recipe.move.changes
                 if works and (steps := _steps(explorer)) and explorer.may_try(name):

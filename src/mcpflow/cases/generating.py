@@ -20,9 +20,8 @@ from mcpflow.errors import ConfigError
 from mcpflow.results.outputs import write_outputs
 from mcpflow.results.phrases import listed
 from mcpflow.results.records import Status, Usage
-from mcpflow.selection import matching
+from mcpflow.selection import check_values, matching
 from mcpflow.servers.targets import Guidance
-from mcpflow.textfiles import did_you_mean
 from mcpflow.wire.schemas import SchemaError, check_schema, parameters_of
 
 CASES_FILE = "testcases.json"
@@ -86,7 +85,7 @@ async def make_suite(
         raise ConfigError("The server lists no tools, so there is nothing to test.")
     names = matching((tool.name for tool in servers.tools), tools, "tool")
     chosen = [tool for tool in servers.tools if tool.name in names]
-    _check_values(guidance, servers.tools)
+    check_values(guidance.values, [(tool.name, name) for tool in servers.tools for name in _parameters(tool)])
     errors: list[str] = []
     if runner.settings is None:
         made = [
@@ -145,14 +144,6 @@ async def _with_the_fixtures(
         ]
         for name, cases in zip(names, by_tool, strict=True)
     ]
-
-
-def _check_values(guidance: Guidance, tools: Sequence[ListedTool]) -> None:
-    """A misspelt name would leave a tool working on a guess, where the user meant to point it at a scratch folder."""
-    pairs = [(tool.name, name) for tool in tools for name in _parameters(tool)]
-    plain = {name for _, name in pairs}
-    for key in guidance.values.keys() - plain - {f"{tool}.{name}" for tool, name in pairs}:
-        raise ConfigError(f"A value is given for {key!r}, but no tool has that parameter. {did_you_mean(key, plain)}")
 
 
 def _parameters(tool: ListedTool) -> Iterable[str]:

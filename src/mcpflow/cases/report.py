@@ -14,7 +14,7 @@ from mcpflow.cases.records import CaseResult, StepResult
 from mcpflow.errors import StorageError
 from mcpflow.results import strict_json
 from mcpflow.results.metrics import Tally
-from mcpflow.results.outputs import write_outputs
+from mcpflow.results.outputs import retire_outputs, write_outputs
 from mcpflow.results.records import Usage
 
 SCHEMA_VERSION = 1
@@ -90,10 +90,7 @@ class CaseReport:
 
 def retire(folder: str | os.PathLike[str] | None) -> Path | None:
     """Move the results in the folder, if there are any, to its archive."""
-    names = (RESULTS_FILE, JUNIT_FILE, HTML_FILE)
-    if folder is None or not any((Path(folder).expanduser() / name).is_file() for name in names):
-        return None
-    return write_outputs(Path(folder).expanduser(), dict.fromkeys(names))
+    return retire_outputs(folder, (RESULTS_FILE, JUNIT_FILE, HTML_FILE))
 
 
 def load(path: str | os.PathLike[str]) -> CaseReport:

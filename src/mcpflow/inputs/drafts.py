@@ -16,7 +16,7 @@ from mcpflow.wire.schemas import flattened, listed_under, target_of
 
 _MAX_DEPTH = 6
 _MAX_CHOICES = 12
-_VARIANT = "|"
+VARIANT = "|"
 """Ends the trail of the choice among a union's forms."""
 _EDGES: dict[str, tuple[Any, ...]] = {"integer": (0, 99, -1), "number": (0, 2.5), "string": ("Zoë <&> 東京 ", "")}
 
@@ -69,7 +69,7 @@ class Draft:
 
     def blame(self, trail: Trail, refusal: str) -> int:
         """How much a refusal speaks of a place: of its name, or of its value."""
-        name = name_of([key for key in trail if key != _VARIANT])
+        name = name_of([key for key in trail if key != VARIANT])
         values = (as_text(slot.value) for slot in self.slots if slot.trail == trail)
         echoed = any(text and re.search(rf"(?<!\w){re.escape(text)}(?!\w)", refusal) for text in values)
         named = bool(re.search(rf"\b{re.escape(name)}\b", refusal))
@@ -171,7 +171,7 @@ class Draft:
         if len(forms) < 2:
             return part
         own = {key: item for key, item in part.items() if key not in ("anyOf", "oneOf", "$ref")}
-        return own | {"anyOf": [self._choose((*trail, _VARIANT), forms, "choice")]}
+        return own | {"anyOf": [self._choose((*trail, VARIANT), forms, "choice")]}
 
     def _object(self, schema: dict[str, Any], trail: Trail, depth: int) -> dict[str, Any]:
         first, found = tuple(0 if isinstance(key, int) else key for key in trail), {}

@@ -21,7 +21,7 @@ from mcpflow.recordings.messages import (
     Response,
     ToolCall,
 )
-from mcpflow.textfiles import read_json, write_atomically
+from mcpflow.textfiles import read_json, typed, write_atomically
 
 SCHEMA_VERSION = 1
 MAX_FILE_BYTES = 64 * 2**20
@@ -60,12 +60,12 @@ def read_har(path: Path) -> Recording:
         raise DatasetError(f"{path}: has the schema_version {found!r}, not {SCHEMA_VERSION}. Upgrade mcpflow. {again}")
     where = "log._mcpflow"
     try:
-        clock = float(_typed(own["clock"], int, float))
+        clock = float(typed(own["clock"], int, float))
         datetime.datetime.fromtimestamp(clock, datetime.UTC)
-        variables = {name: _typed(value, str) for name, value in _typed(own["variables"], dict).items()}
-        calls = tuple(ToolCall(_typed(one["tool"], str), _typed(one["arguments"], dict)) for one in own["calls"])
+        variables = {name: typed(value, str) for name, value in typed(own["variables"], dict).items()}
+        calls = tuple(ToolCall(typed(one["tool"], str), typed(one["arguments"], dict)) for one in own["calls"])
         where, exchanges = "log", []
-        for number, entry in enumerate(_typed(log["entries"], list)):
+        for number, entry in enumerate(typed(log["entries"], list)):
             where = f"log.entries[{number}]"
             if number >= MAX_REQUESTS:
                 raise ValueError(f"it is past the limit of {MAX_REQUESTS:,} requests")
@@ -117,37 +117,31 @@ def _content(headers: Headers, body: bytes) -> dict[str, str]:
 
 def _exchange(entry: Any, calls: int) -> Exchange:
     asked, answered, call = entry["request"], entry["response"], entry["_mcpflow"]["call"]
-    if call is not None and _typed(call, int) not in range(calls):
+    if call is not None and typed(call, int) not in range(calls):
         raise ValueError(f"there is no tool call {call}")
     request = Request(
-        method=_typed(asked["method"], str),
-        url=_typed(asked["url"], str),
+        method=typed(asked["method"], str),
+        url=typed(asked["url"], str),
         headers=_headers(asked),
         body=_body(asked["postData"]) if "postData" in asked else b"",
     )
     if request.origin[0] not in ("http", "https") or not request.origin[1]:
         raise ValueError("its URL is not one of HTTP")
-    if _typed(answered["status"], int) not in range(200, 600):
+    if typed(answered["status"], int) not in range(200, 600):
         raise ValueError(f"{answered['status']} is no final HTTP status")
     response = Response(status=answered["status"], headers=_headers(answered), body=_body(answered["content"]))
     return Exchange(request=request, response=response, call=call)
 
 
 def _headers(message: Any) -> Headers:
-    headers = {_typed(one["name"], str).lower(): _typed(one["value"], str) for one in message["headers"]}
+    headers = {typed(one["name"], str).lower(): typed(one["value"], str) for one in message["headers"]}
     h11.Response(status_code=200, headers=[(name.encode(), value.encode("latin-1")) for name, value in headers.items()])
     return headers
 
 
 def _body(content: Any) -> bytes:
-    text = _typed(content["text"], str)
+    text = typed(content["text"], str)
     body = base64.b64decode(text, validate=True) if content.get("encoding") == "base64" else text.encode()
     if len(body) > MAX_BODY_BYTES:
         raise ValueError(f"its body is over the limit of {MAX_BODY_BYTES >> 20} MiB")
     return body
-
-
-def _typed(value: Any, *kinds: type) -> Any:
-    if type(value) not in kinds:
-        raise TypeError(f"a {type(value).__name__} stands where a {kinds[0].__name__} belongs")
-    return value

@@ -1,6 +1,7 @@
 """Write files under names that the user chose or expects. A file that was there is kept, in `archive/`."""
 
-from collections.abc import Callable, Iterator, Mapping
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -32,6 +33,13 @@ def write_outputs(folder: Path, files: Mapping[str, str | None]) -> Path | None:
         raise StorageError(
             f"{problem.filename or folder}: cannot be written ({problem.strerror or problem}). Choose another folder."
         ) from None
+
+
+def retire_outputs(folder: str | os.PathLike[str] | None, names: Collection[str]) -> Path | None:
+    """Move these files, if the folder has any of them, to its archive."""
+    if folder is None or not any((Path(folder).expanduser() / name).is_file() for name in names):
+        return None
+    return write_outputs(Path(folder).expanduser(), dict.fromkeys(names))
 
 
 @contextmanager

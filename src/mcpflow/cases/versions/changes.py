@@ -8,7 +8,7 @@ from typing import Any
 from attrs import Factory, asdict, field, frozen
 
 from mcpflow.results import strict_json
-from mcpflow.results.outputs import write_outputs
+from mcpflow.results.outputs import retire_outputs
 
 SCHEMA_VERSION = 1
 FILES = {"json": "diff.json", "markdown": "diff.md", "junit": "diff_junit.xml", "html": "diff.html"}
@@ -79,6 +79,4 @@ class DiffReport:
 
 def retire(folder: str | os.PathLike[str] | None) -> Path | None:
     """Move the reports in the folder, if there are any, to its archive."""
-    if folder is None or not any((Path(folder).expanduser() / name).is_file() for name in FILES.values()):
-        return None
-    return write_outputs(Path(folder).expanduser(), dict.fromkeys(FILES.values()))
+    return retire_outputs(folder, FILES.values())

@@ -15,12 +15,13 @@ from mcpflow.cases.exercised import VERBS, Role, nonsense_for, reads_as_refusal,
 from mcpflow.cases.versions.moves import Move, State, changers
 from mcpflow.cases.versions.subject import Seen, Subject
 from mcpflow.differential.refusals import USUAL_ERROR_FORMS
-from mcpflow.inputs.drafts import Choices, Draft
+from mcpflow.inputs.drafts import VARIANT, Choices, Draft
 from mcpflow.inputs.guesses import Knowledge, Parameter
 from mcpflow.inputs.harvest import stems
 from mcpflow.output import one_line
 from mcpflow.portable.links import names_an_id
 from mcpflow.portable.values import Trail, fingerprint
+from mcpflow.servers.targets import Guidance
 from mcpflow.wire.schemas import SchemaError, violation
 
 ATTEMPTS = 24
@@ -137,7 +138,6 @@ class Explorer:
 
     def draft(self, name: str, known: Knowledge, choices: Choices) -> Draft:
         tool = self.tools[name]
-        own = {key.removeprefix(f"{name}."): value for key, value in self._values.items() if key.startswith(f"{name}.")}
         whole = Parameter(
             name="",
             schema=tool.get("inputSchema") or {},
@@ -145,7 +145,7 @@ class Explorer:
             tool_text=tool.get("description") or "",
             creates=self.roles[name] is Role.CREATES and not {"open", "load", "import"} & set(stems(name)),
         )
-        return Draft(whole, known, {**self._values, **own}, choices, self._seed)
+        return Draft(whole, known, Guidance(values=dict(self._values)).values_for(name), choices, self._seed)
 
     def misfit(self, name: str, arguments: dict[str, Any]) -> str:
         try:
@@ -201,7 +201,7 @@ class Explorer:
                 self.refusals[name] = said
             for promise, trail, revised in draft.revisions(said):
                 inside = trail[: len(best.trail) - 1] == best.trail[:-1] and (
-                    trail == best.trail or len(trail) > len(best.trail) or best.trail[-1:] == ("|",)
+                    trail == best.trail or len(trail) > len(best.trail) or best.trail[-1:] == (VARIANT,)
                 )
                 if further or inside:
                     waiting.append(_Try(best.depth + further, promise - (not further), trail, said, revised))

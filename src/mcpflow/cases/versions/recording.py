@@ -25,9 +25,8 @@ from mcpflow.errors import ConfigError
 from mcpflow.portable.links import ROOT
 from mcpflow.redaction import MIN_LENGTH_IF_NAMED
 from mcpflow.results.phrases import listed
-from mcpflow.selection import is_covered, matching
+from mcpflow.selection import check_values, is_covered, matching
 from mcpflow.servers.fixture import Fixture
-from mcpflow.textfiles import did_you_mean
 from mcpflow.wire.steps import recorded_steps
 
 RUNS = 3
@@ -59,9 +58,7 @@ def explored(subject: Subject, plan: Plan, spared: Sequence[str] = ()) -> Explor
     if not subject.listing:
         raise ConfigError("The server lists no tools, so there is nothing to compare.")
     pairs = [(tool["name"], name) for tool in subject.listing for name in _parameters(tool.get("inputSchema"))]
-    for key in plan.values.keys() - {name for _, name in pairs} - {".".join(pair) for pair in pairs}:
-        hint = did_you_mean(key, {name for _, name in pairs})
-        raise ConfigError(f"A value is given for {key!r}, but no tool has that parameter. {hint}")
+    check_values(plan.values, pairs)
     allowed = [tool for tool in subject.listing if plan.may_call(subject.host, tool) and tool["name"] not in spared]
     plan.progress(f"Looking for calls that work, for {len(allowed)} of {len(subject.listing)} tools.")
     explorer = Explorer(subject, allowed, subject.portable(dict(plan.values)), plan.seed)

@@ -11,7 +11,7 @@ from mcpflow.cases.versions.settling import Settled
 from mcpflow.differential.contract import Matcher
 from mcpflow.errors import ConfigError
 from mcpflow.portable.links import Link
-from mcpflow.textfiles import read_json, write_atomically
+from mcpflow.textfiles import read_json, typed, write_atomically
 from mcpflow.wire.steps import Step
 
 SCHEMA_VERSION = 1
@@ -90,20 +90,20 @@ def load_snapshot(path: Path) -> Snapshot:
         raise ConfigError(f"{problem}\nThe snapshot is damaged. {again}") from None
     where = "its top"
     try:
-        if _typed(document["schema_version"], int) > SCHEMA_VERSION:
+        if typed(document["schema_version"], int) > SCHEMA_VERSION:
             raise ConfigError(f"{path}: has schema_version {document['schema_version']}. Upgrade mcpflow.")
-        listing = tuple(_typed(document["listing"], list))
-        names = {_typed(tool["name"], str) for tool in listing if _typed(tool.get("inputSchema", {}), dict) is not None}
+        listing = tuple(typed(document["listing"], list))
+        names = {typed(tool["name"], str) for tool in listing if typed(tool.get("inputSchema", {}), dict) is not None}
         scenarios = []
-        for number, entry in enumerate(_typed(document["scenarios"], list)):
+        for number, entry in enumerate(typed(document["scenarios"], list)):
             where = f"scenarios[{number}]"
             scenarios.append(_scenario(entry))
         where = "its top"
         return Snapshot(
             listing=listing,
-            chosen=tuple(_typed(one, str) for one in _typed(document["chosen"], list)),
-            unexercised={name: _typed(why, str) for name, why in document["unexercised"].items() if name in names},
-            fixture=None if document["fixture"] is None else _typed(document["fixture"], dict),
+            chosen=tuple(typed(one, str) for one in typed(document["chosen"], list)),
+            unexercised={name: typed(why, str) for name, why in document["unexercised"].items() if name in names},
+            fixture=None if document["fixture"] is None else typed(document["fixture"], dict),
             scenarios=tuple(scenarios),
         )
     except (KeyError, TypeError, ValueError, AttributeError) as problem:
@@ -128,16 +128,16 @@ def _scenario_to_json(scenario: Settled) -> dict[str, Any]:
 
 
 def _scenario(entry: Any) -> Settled:
-    written = _typed(entry["steps"], list)
+    written = typed(entry["steps"], list)
     steps = (
         Step(
-            tool=_typed(one["tool"], str),
-            arguments=_typed(one["input"], dict),
+            tool=typed(one["tool"], str),
+            arguments=typed(one["input"], dict),
             gives=tuple(
                 Link(
-                    value=_typed(link["value"], str, int),
-                    trail=_typed(link["trail"], list),
-                    position=_typed(link["position"], int),
+                    value=typed(link["value"], str, int),
+                    trail=typed(link["trail"], list),
+                    position=typed(link["position"], int),
                 )
                 for link in one.get("gives", ())
             ),
@@ -147,15 +147,9 @@ def _scenario(entry: Any) -> Settled:
         for one in written
     )
     return Settled(
-        tool=_typed(entry["tool"], str),
+        tool=typed(entry["tool"], str),
         steps=tuple(steps),
         in_memory=bool(entry.get("in_memory")),
-        expected=tuple(_typed(one["expected"], dict) for one in written),
+        expected=tuple(typed(one["expected"], dict) for one in written),
         varies=tuple({path: Matcher(name) for path, name in one.get("varies", {}).items()} for one in written),
     )
-
-
-def _typed(value: Any, *kinds: type) -> Any:
-    if type(value) not in kinds:
-        raise TypeError(f"a {type(value).__name__} stands where a {kinds[0].__name__} belongs")
-    return value

@@ -50,7 +50,6 @@ class Subject:
         self._read = lru_cache(maxsize=8)(read_content)
         self._sent = ""
         self.listing: list[dict[str, Any]] = []
-        self.starts = self.calls = 0
 
     def __enter__(self) -> Self:
         try:
@@ -77,25 +76,24 @@ class Subject:
             except ServerStartError as problem:
                 said = self.host.redactor.text(f"{problem.reason}.\n{problem.stderr.strip()[-3000:]}")
                 raise ConfigError(f"The server {self.host.name!r} did not start: {said}") from None
-            self.listing, self.starts = self._outward(listing), self.starts + 1
+            self.listing = self.portable(listing)
             self._schemas = {tool["name"]: tool.get("outputSchema") for tool in listing}
         self._spent, self._has_written, self._sent = False, False, ""
         self._files, self._folders = self._instance.changed_files(), self._instance.folders()
 
     def call(self, tool: str, arguments: dict[str, Any]) -> Seen:
         self._sent += as_json(arguments)
-        self.calls += 1
         try:
             call = self._instance.call(tool, self._inward(arguments))
         except ExecutionError as problem:
             call = Call(tool=tool, lost=str(problem))
         self._spent |= call.result is None
-        failure = self._outward(why_failed(call, self._schemas.get(tool)))
-        call = evolve(call, arguments=arguments, result=self._outward(call.result), lost=self._outward(call.lost))
+        failure = self.portable(why_failed(call, self._schemas.get(tool)))
+        call = evolve(call, arguments=arguments, result=self.portable(call.result), lost=self.portable(call.lost))
         outcome: dict[str, Any] = {"error": call.text if call.is_error and call.text else failure}
         if not failure:
             outcome = {
-                "result": decoded(call.data) if call.structured is not None else self._outward(read_blocks(call.data))
+                "result": decoded(call.data) if call.structured is not None else self.portable(read_blocks(call.data))
             }
             if call.structured is not None and not _spells(call):
                 outcome["text"] = json_or_text(call.text)
@@ -125,7 +123,7 @@ class Subject:
 
     def contents(self) -> dict[str, Any]:
         paths = [path for path in self.paths[0] if not re.search(r"(^|/)\.git/|\.py$|^(pyproject|testcases)\.", path)]
-        return {path: self._outward(self._content(path, self._files)) for path in paths[:_MAX_FILES_READ]}
+        return {path: self.portable(self._content(path, self._files)) for path in paths[:_MAX_FILES_READ]}
 
     @cached_property
     def _fixtures_text(self) -> str:
@@ -149,19 +147,14 @@ class Subject:
                 found[f"{folder}/"] = "created" if folder in folders else "deleted"
         self._has_written |= bool(touched or folders != self._folders)
         self._files, self._folders = now, folders
-        return {self._masked(path): self._outward(edit) for path, edit in found.items() if edit}
+        return {self._masked(path): self.portable(edit) for path, edit in found.items() if edit}
 
     def _masked(self, value: Any) -> Any:
-        return self._present.masked(self._outward(value))
+        return self._present.masked(self.portable(value))
 
-    def _outward(self, value: Any) -> Any:
-        places = {path: name for path, name in self._instance.places.items() if path.count("/") > 1 or len(path) > 4}
-        names = {**{quote(path): name for path, name in places.items()}, **places}
-        paths = (rf"(?<![\w.-]){re.escape(path)}(?![\w-])" for path in sorted(names, key=len, reverse=True))
-        pattern, names = (
-            re.compile("|".join([*map(re.escape, self._secrets), *paths, "(?!)"])),
-            names | dict(self._secrets),
-        )
+    def portable(self, value: Any) -> Any:
+        """A value as a snapshot may hold it."""
+        pattern, names = _stand_ins(tuple(self._instance.places.items()), tuple(self._secrets.items()))
         return self.host.redactor.value(with_texts(value, lambda text: pattern.sub(lambda one: names[one[0]], text)))
 
     def _inward(self, arguments: dict[str, Any]) -> Any:
@@ -169,9 +162,16 @@ class Subject:
             arguments = with_texts(arguments, lambda text, real=real, name=name: text.replace(name, real))  # type: ignore[misc]
         return arguments
 
-    def portable(self, value: Any) -> Any:
-        """A value that the user gave, as a snapshot may hold it."""
-        return self._outward(value)
+
+@lru_cache(maxsize=16)
+def _stand_ins(
+    places: tuple[tuple[str, str], ...], secrets: tuple[tuple[str, str], ...]
+) -> tuple[re.Pattern[str], dict[str, str]]:
+    """A pattern for the paths and the secrets, and what stands for each."""
+    telling = {path: name for path, name in places if path.count("/") > 1 or len(path) > 4}
+    names = {**{quote(path): name for path, name in telling.items()}, **telling}
+    paths = (rf"(?<![\w.-]){re.escape(path)}(?![\w-])" for path in sorted(names, key=len, reverse=True))
+    return re.compile("|".join([*(re.escape(one) for one, _ in secrets), *paths, "(?!)"])), names | dict(secrets)
 
 
 def _spells(call: Call) -> bool:

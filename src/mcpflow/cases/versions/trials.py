@@ -41,6 +41,8 @@ def trials_for(explorer: Explorer, names: Sequence[str], variants: int = VARIANT
 
 def variants_of(explorer: Explorer, name: str, known: Knowledge, base: Draft, more: int) -> list[Draft]:
     """Each option at any depth, alone and with each of its choices; all together; and `more` with other values."""
+    if not more:
+        return []
 
     def draft(choices: Choices) -> Draft:
         return explorer.draft(name, known, choices)
@@ -64,7 +66,7 @@ def variants_of(explorer: Explorer, name: str, known: Knowledge, base: Draft, mo
         *map(draft, islice(crossed, more)),
         *map(draft, islice(choices, _MAX_OPTIONS)),
     ]
-    return _distinct(explorer, name, [*needed, *map(draft, islice(values, more))], base) if more else []
+    return _distinct(explorer, name, [*needed, *map(draft, islice(values, more))], base)
 
 
 def _in_turns(groups: Iterable[Iterable[Choices]]) -> Iterator[Choices]:
