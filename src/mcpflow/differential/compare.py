@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from mcpflow.differential.contract import Matcher, general, shape_of
+from mcpflow.differential.contract import Matcher, general, progress_of, shape_of
 from mcpflow.differential.differences import Comparison, Difference, Kind
 from mcpflow.differential.draws import ENOUGH
 from mcpflow.differential.fresh import CallContext
@@ -80,6 +80,7 @@ class _ScenarioComparer:
                 self._files(expected, actual),
                 appended,
                 self._questions(expected, actual),
+                () if outcome else self._progress(step.tool, expected, actual),
                 self._draws(index),
             )
             first: dict[tuple[Kind, str], Difference] = {}
@@ -167,6 +168,14 @@ class _ScenarioComparer:
         if expected.questions != actual.questions:
             problem = f"asked its client for {show_value(actual.questions)}, expected {show_value(expected.questions)}"
             yield Difference(Kind.QUESTION, "", problem, expected.questions, actual.questions)
+
+    def _progress(self, tool: str, expected: Observation, actual: Observation) -> Iterator[Difference]:
+        place, wanted, given = Place(progress_of(tool)), expected.progress, actual.progress
+        if wanted != given and (clause := self._values.clause(Matcher.PROGRESS, place)):
+            exact = clause.options and not self._values.clause(Matcher.ANY_OF_TYPE, place)
+            if exact or (wanted and not given):
+                problem = f"reported the progress {show_value(given)}, expected {show_value(wanted)}"
+                yield Difference(Kind.PROGRESS, "", problem, wanted, given, path=place.path)
 
     def _draws(self, index: int) -> Iterator[Difference]:
         """After the last of the calls that they were learned from."""

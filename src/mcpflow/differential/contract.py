@@ -65,6 +65,8 @@ class Matcher(StrEnum):
     """
     IN_SEQUENCE = "in the original's order"
     """For the path `writes`. Without it, writes to different routes may come in any order."""
+    PROGRESS = "with reports of its progress"
+    """Without it, none are demanded. With the option `figures`, they must be the original's, unless those vary."""
     JSON_AS_TEXT = "as structure or as JSON text"
 
 
@@ -127,6 +129,11 @@ class Contract:
         for clause in self.clauses:
             index[clause.matcher, None if clause.pattern else clause.path].append(clause)
         return dict(index)
+
+
+def progress_of(tool: str) -> str:
+    """The path of a tool's progress reports."""
+    return f"{tool} (progress)"
 
 
 def shape_of(value: Any) -> str:

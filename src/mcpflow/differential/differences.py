@@ -20,6 +20,7 @@ class Kind(StrEnum):
     NOT_REFUSED = "not refused"
     OTHER_EXCEPTION = "other exception"
     QUESTION = "question"
+    PROGRESS = "progress"
     DRAWS = "draws"
     REQUEST = "request"
     PROMPT = "prompt"

@@ -12,7 +12,17 @@ from typing import Any, Literal
 
 from attrs import Factory, define, frozen
 
-from mcpflow.differential.contract import NEARBY, Clause, Contract, Fresh, FreshKind, Matcher, general, shape_of
+from mcpflow.differential.contract import (
+    NEARBY,
+    Clause,
+    Contract,
+    Fresh,
+    FreshKind,
+    Matcher,
+    general,
+    progress_of,
+    shape_of,
+)
 from mcpflow.differential.relations import with_relations
 from mcpflow.differential.scenario import Observation
 from mcpflow.differential.tokens import chunks, is_base64, is_code, is_time_of_day, moment, tokens
@@ -150,6 +160,8 @@ class _Learner:
                 self._reshape(tool, "error", shape_of(other.value if one.failure else one.value))
             return
         self._note(one.value, other.value, tool)
+        if one.progress != other.progress:
+            self._free(progress_of(tool))
         # A file that was written again with the same content counts as unchanged, so the two sets may differ.
         self._members(one.files, other.files, lambda name: f"{name}:")
         self._members(one.writes, other.writes, lambda route: f"{route}:")

@@ -57,6 +57,7 @@ class Play:
             exception=exception_of(call) if call.is_error else (),
             on_purpose=call.is_error and raised_on_purpose(call),
             questions=tuple(method for method, _ in call.questions),
+            progress=call.progress,
             files=portable({effect.key: effect.value for effect in effects if effect.kind == "file"}),
             requests=tuple(evolve(one, content=portable(one.content)) for one in call.requests),
             file_sizes=tuple(set(self._sizes.values()) - {0}),

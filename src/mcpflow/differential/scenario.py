@@ -38,6 +38,7 @@ class Observation:
     """A `raise` made that exception."""
     questions: tuple[str, ...] = ()
     """The methods of the requests that it made of its client."""
+    progress: tuple[tuple[Any, Any], ...] = ()
     files: dict[str, Any] = Factory(dict)
     """The contents of the files that the call changed. None stands for a deleted one."""
     requests: tuple[Sent, ...] = ()

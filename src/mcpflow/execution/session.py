@@ -17,6 +17,7 @@ from mcpflow.wire.server import ServerStartError
 _HANDSHAKE = {"protocolVersion": "2025-11-25", "clientInfo": {"name": "mcpflow", "version": "1"}}
 _METHOD_NOT_FOUND = {"code": -32601, "message": "Method not found"}
 _MAX_PAGES = 1000
+_MAX_REPORTS = 1000
 
 Answers = Mapping[str, Mapping[str, Any]]
 """See `Setup.answers`."""
@@ -35,6 +36,7 @@ class Session:
         self._answers = answers
         self._tool = ""
         self._questions: list[tuple[str, Any]] = []
+        self._progress: list[tuple[Any, Any]] = []
         self._startup = startup
         self._lock = threading.RLock()
         self._numbers = itertools.count(1)
@@ -86,12 +88,12 @@ class Session:
             except ServerStartError as problem:
                 return Call(tool=tool, arguments=arguments, lost=f"the server did not start again: {problem.reason}")
             stopwatch, self._call_stderr = Stopwatch(), Transcript()
-            result, lost, self._tool, self._questions = None, "", tool, []
+            result, lost, self._tool, self._questions, self._progress = None, "", tool, [], []
             service = self._job.service if self._job else None
             if service:
                 service.begin(tool, arguments)
             try:
-                request = {"name": tool, "arguments": arguments}
+                request = {"name": tool, "arguments": arguments, "_meta": {"progressToken": next(self._numbers)}}
                 result = tool_result(self._ask("tools/call", request, timeout or self._timeout))
             except _NoAnswerError as problem:
                 lost = str(problem)
@@ -106,6 +108,7 @@ class Session:
                 lost=lost,
                 seconds=stopwatch.wall,
                 questions=tuple(self._questions),
+                progress=tuple(self._progress),
                 requests=requests,
                 stderr=stderr,
             )
@@ -182,6 +185,8 @@ class Session:
                     return message
                 if "method" in message and "id" in message:
                     self._send({"id": message["id"], **self._answer(str(message["method"]))})
+                elif message.get("method") == "notifications/progress":
+                    self._note_progress(message.get("params"))
             if self._output.corruption:
                 raise _NoAnswerError(self._output.corruption)
             if frame.kind is Kind.EXITED:
@@ -196,6 +201,10 @@ class Session:
         if method in QUESTIONS and len(self._questions) < _MAX_PAGES:
             self._questions.append((method, result))
         return {"error": _METHOD_NOT_FOUND} if result is None else {"result": result}
+
+    def _note_progress(self, report: object) -> None:
+        if isinstance(report, dict) and len(self._progress) < _MAX_REPORTS:
+            self._progress.append((report.get("progress"), report.get("total")))
 
     def _take_output(self, frame: Frame) -> list[Message]:
         if frame.kind is Kind.STDERR:

@@ -62,6 +62,7 @@ class Topic(Enum):
     REFUSALS = f"raise|must|{_ERROR}"
     ERROR_AS_TEXT = r"returns?\b[^.]*\berror|error (message|string|text)"
     SEQUENCE = r"\b(then|afterwards|before|after (that|which))\b|\bfirst\b"
+    PROGRESS = r"(?<!in )(?<!in[-_])progress\b"
     # These only choose inputs.
     SERVICE_ERRORS = r"propagat|\b(http|api|service|server|request)s? (errors?|fail)|non-2|\b5(xx|0\d)\b"
     CLAMPING = r"clamp|\bclip|\bcapped"

@@ -48,7 +48,7 @@ class Finding:
             return FailureKind.WRONG_STATE
         if kind is Kind.NO_ANSWER or (kind is Kind.REFUSED and actual.failure):
             return kind_of_crash(actual.failure, actual.exception)
-        if self.difference.file or kind in (Kind.QUESTION, Kind.REQUEST, Kind.PROMPT):
+        if self.difference.file or kind in (Kind.QUESTION, Kind.PROGRESS, Kind.REQUEST, Kind.PROMPT):
             return FailureKind.WRONG_EFFECT
         if kind is Kind.NOT_REFUSED or (kind is Kind.OTHER_EXCEPTION and not actual.on_purpose):
             return FailureKind.MISSING_REFUSAL

@@ -11,7 +11,7 @@ from typing import Any
 from attrs import evolve
 
 from mcpflow.differential.cases import find_cases, signed_words
-from mcpflow.differential.contract import Clause, Fresh, Matcher
+from mcpflow.differential.contract import Clause, Fresh, Matcher, progress_of
 from mcpflow.differential.decode import canonical_xml
 from mcpflow.differential.refusals import USUAL_ERROR_FORMS, ErrorForms, unwrapped
 from mcpflow.differential.scenario import Observation, Part, Scenario, file_parts, result_parts
@@ -56,6 +56,9 @@ class ContractBuilder:
         found = (self._outcomes.refusal(seen, usual.get(step.tool)) for step, seen in calls[-len(scenario.steps) :])
         refusals = {index: refusal for index, refusal in enumerate(found) if refusal}
         clauses = [*self._overrides.clauses(), *learned.clauses, *self._formats()]
+        if self._spec.mentions(Topic.PROGRESS) and any(seen.progress for step, seen in calls if step.tool == tool):
+            figures = ("figures",) if self._spec.complete else ()
+            clauses.append(Clause(progress_of(tool), Matcher.PROGRESS, "docstring", "it speaks of it", options=figures))
         for index in range(len(scenario.steps)):
             of_this_call = self._of_a_call(scenario, index, refusals.get(index))
             of_its_requests = request_clauses(self.original, scenario.expected[index])

@@ -39,6 +39,8 @@ def explained(finding: Finding, tool: str, prefix: str = "", **details: Any) -> 
     wrong = "the files that it leaves are" if difference.file else "that is"
     if difference.kind in ("request", "prompt") or difference.file.startswith("/"):
         wrong = "the requests that it sends are"
+    elif difference.kind == "progress":
+        wrong = f"its progress reports, {show_value(difference.actual)}, are"
     evidence = {
         "input": actual.arguments,
         "expected": storable(difference.expected),

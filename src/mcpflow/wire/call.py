@@ -28,6 +28,8 @@ class Call:
     seconds: float = 0.0
     questions: tuple[tuple[str, Any], ...] = ()
     """The method of each request that the tool made of its client, such as `elicitation/create`, with the answer."""
+    progress: tuple[tuple[Any, Any], ...] = ()
+    """The `progress` and the `total` of each progress notification."""
     requests: tuple[Sent, ...] = ()
     """Those that it made of outside services, where the project has a recording."""
     stderr: str = ""
