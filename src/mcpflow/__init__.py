@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from mcpflow.errors import MCPFlowError, ProviderError
+from mcpflow.errors import MCPFlowError, NotApplicableError, ProviderError
 from mcpflow.evaluator import Evaluator
 from mcpflow.hookspecs import hookimpl
 from mcpflow.results.records import StageResult, Status, ToolResult
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mcpflow.results.report import Report, load
     from mcpflow.toolkit.candidate import Candidate, WorkflowCandidate
     from mcpflow.toolkit.stage import Stage
+    from mcpflow.toolkit.task import Problem, Task
 
     __version__: str
 
@@ -25,6 +26,8 @@ __all__ = [
     "Evaluator",
     "MCPFlowError",
     "Message",
+    "NotApplicableError",
+    "Problem",
     "Provider",
     "ProviderError",
     "Reference",
@@ -35,6 +38,7 @@ __all__ = [
     "Stage",
     "StageResult",
     "Status",
+    "Task",
     "ToolCall",
     "ToolResult",
     "ToolSpec",
@@ -49,10 +53,12 @@ __all__ = [
 _ON_DEMAND = {
     "Candidate": "toolkit.candidate",
     **dict.fromkeys(("Message", "Provider", "Reply", "Request", "ToolCall", "ToolSpec"), "providers.protocol"),
+    "Problem": "toolkit.task",
     "Reference": "oracle.reference",
     "Report": "results.report",
     "Rule": "cases.protocol",
     "Stage": "toolkit.stage",
+    "Task": "toolkit.task",
     "WorkflowCandidate": "toolkit.candidate",
     "compare": "comparing",
     "load": "results.report",

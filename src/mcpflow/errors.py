@@ -13,6 +13,10 @@ class DatasetError(MCPFlowError):
     """A dataset cannot be read, or does not work before any tool is replaced."""
 
 
+class NotApplicableError(DatasetError):
+    """A task cannot be set on a project that works. It is noted, and the other projects go on."""
+
+
 class ExecutionError(MCPFlowError):
     """mcpflow could not run something. Never the candidate's doing."""
 

@@ -36,6 +36,7 @@ class Evaluator:
         replies: A results folder or a JSON Lines file of replies to judge, in place of asking a model.
         output: A folder to write the results to. Without one, nothing is written.
         prompt: A prompt variant or template file, or several.
+        tasks: What to ask for, such as `server_generation`. By default, `tools_generation`.
         tools: The tools to regenerate, by name or by a pattern such as `git_*`. By default, all.
         plugins: Modules or objects with `@mcpflow.hookimpl` functions, besides the installed plugins.
         config: A `config.yaml`. Every other argument overrides it.
@@ -52,12 +53,13 @@ class Evaluator:
         replies: AnyPath | None = None,
         output: AnyPath | None = None,
         prompt: AnyPath | Sequence[AnyPath] | None = None,
+        tasks: str | Sequence[str] | None = None,
         tools: str | Sequence[str] | None = None,
         plugins: Iterable[object] = (),
         config: AnyPath | None = None,
         **settings: Any,
     ) -> None:
-        from mcpflow.pipeline.plan import plan_stages
+        from mcpflow.pipeline.plan import make_plan
         from mcpflow.pipeline.resources import SharedResources
         from mcpflow.results.outputs import on_failure
         from mcpflow.results.storage import retire
@@ -67,6 +69,7 @@ class Evaluator:
             "dataset_path": dataset,
             "output_path": output,
             "replies": replies,
+            "tasks": [tasks] if isinstance(tasks, str) else tasks,
             "tools": [tools] if isinstance(tools, str) else tools,
             "prompts": [os.fspath(one) for one in prompts] if prompts else None,
         }
@@ -82,7 +85,7 @@ class Evaluator:
                 defaults = defaults_of_a_replay(self._config)
                 self._config = override(load_config(config, defaults), base_url=base_url, **settings)
             self._plugins = Plugins(plugins)
-            self._plan = plan_stages(self._config, self._plugins)
+            self._plan = make_plan(self._config, self._plugins)
         self._resources = SharedResources(self._config, self._plan)
         self.last_report: Report | None = None
         """The report of the latest run, also if that was interrupted or could not be saved."""
@@ -153,11 +156,12 @@ class Evaluator:
             projects = projects_named(resources.datasets, workflow)
             for project in projects[:1]:  # before any environment is built
                 pool.submit(Judge.admit, project, [reply]).result()
-            surveys, errors = run_sync(survey_all(pool, projects))
+            task = self._plan.chosen(self._config)[0].name
+            surveys, errors = run_sync(survey_all(pool, projects, task))
             project = project_of(
                 tool, surveys, [*errors, *(e for dataset in resources.datasets for e in dataset.errors)]
             )
-            return pool.submit(Judge.judge_tool, project, tool, reply).result()
+            return pool.submit(Judge.judge_tool, project, tool, reply, task=task).result()
 
     def dry_run(self) -> DryRun:
         """The prompts that `run` would send, and an estimate of their cost. No model is asked."""

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mcpflow.results.records import ToolResult, WorkflowResult
     from mcpflow.results.report import Report
     from mcpflow.toolkit.stage import Stage
+    from mcpflow.toolkit.task import Task
 
 hookspec = pluggy.HookspecMarker("mcpflow")
 hookimpl = pluggy.HookimplMarker("mcpflow")
@@ -21,6 +22,12 @@ hookimpl = pluggy.HookimplMarker("mcpflow")
 @hookspec
 def mcpflow_stages() -> Iterable[Stage]:
     """Return validation stages."""
+    return ()
+
+
+@hookspec
+def mcpflow_tasks() -> Iterable[Task]:
+    """Return tasks: things to ask of a model, each with the stages that judge its answer."""
     return ()
 
 

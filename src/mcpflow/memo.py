@@ -2,11 +2,21 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from mcpflow.errors import DatasetError
 
 T = TypeVar("T")
+
+
+def once(method: Callable[[Any], T]) -> T:
+    """As `functools.cached_property`, which on Python 3.11 makes all instances wait for one lock."""
+
+    def get(self: Any) -> T:
+        memo: Memo = vars(self).setdefault("_once", Memo())
+        return memo.get(method, lambda: method(self))
+
+    return cast(T, property(get, doc=method.__doc__))
 
 
 class Memo:

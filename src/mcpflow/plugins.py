@@ -19,19 +19,20 @@ from mcpflow.errors import ConfigError
 
 logger = logging.getLogger("mcpflow")
 
-Kind = Literal["stages", "providers", "rules"]
+Kind = Literal["stages", "tasks", "providers", "rules"]
 
 _BUILT_IN: dict[Kind, str] = {
     "stages": "mcpflow.stages.builtin",
+    "tasks": "mcpflow.tasks.builtin",
     "providers": "mcpflow.providers.builtin",
     "rules": "mcpflow.cases.builtin",
 }
-_METHOD: dict[Kind, str] = {"stages": "check", "providers": "complete", "rules": "check"}
+_METHOD: dict[Kind, str] = {"stages": "check", "tasks": "problems", "providers": "complete", "rules": "check"}
 
 
 @frozen
 class Offer:
-    """A stage, provider or rule, and the plugin that handed it over."""
+    """A stage, task, provider or rule, and the plugin that handed it over."""
 
     item: Any
     plugin: str
@@ -68,7 +69,7 @@ class Plugins:
                 raise ConfigError(f"The plugin {name!r} cannot be used: {problem}") from None
 
     def offers(self, kind: Kind) -> dict[str, Offer]:
-        """The stages, providers or rules by name, built-in ones first."""
+        """The stages, tasks, providers or rules by name, built-in ones first."""
         with self._lock:
             if kind not in self._offers:
                 self._offers[kind] = self._collect(kind)

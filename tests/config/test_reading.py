@@ -60,7 +60,6 @@ def test_every_key_is_optional(load, text):
         ("framework_version: 1.0", "Put it in quotes"),
         ("fail_under: 80", "from 0 to 1"),
         ("tasks: tools_generation", "must be a list"),
-        ("tasks: [planning]", "The choices are: tools_generation"),
         ("tasks: []", "nothing would run"),
         ("output_format: xml", "The choices are: json"),
         ("e2e_config: {generated_module_name: ../out}", "Use a Python name"),

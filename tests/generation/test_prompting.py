@@ -6,7 +6,7 @@ from mcpflow.config import Config
 from mcpflow.errors import ConfigError
 from mcpflow.generation.prompting import VARIANTS, Prompt
 from mcpflow.source import hiding
-from mcpflow.source.hiding import visible_text
+from mcpflow.source.hiding import tool_prompt, visible_text
 
 MODULE = '''
     from .logs import logged
@@ -70,7 +70,7 @@ def sample(tmp_path_factory):
 
 def message(sample, name="first", prompt="default", **settings):
     (only,) = Prompt(str(prompt), Config(**settings)).messages(
-        sample.project, sample.tools[name], list(sample.tools.values())
+        tool_prompt(sample.project, sample.tools[name], list(sample.tools.values()))
     )
     return only
 

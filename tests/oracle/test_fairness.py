@@ -189,4 +189,4 @@ def test_compare_says_when_the_rules_differ(tmp_path, capsys):
     del summary["provenance"]["rules_version"]
     (tmp_path / "old/overall_summary.json").write_text(json.dumps(summary))
     main(["compare", str(tmp_path / "old"), str(tmp_path / "new")])
-    assert "The rules of the verdicts differ: versions 1 and 2" in capsys.readouterr().out
+    assert "The rules of the verdicts differ: versions 1 and 3" in capsys.readouterr().out

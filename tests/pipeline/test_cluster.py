@@ -12,6 +12,7 @@ import pytest
 from support.calculator import RAISING, RIGHT, WRONG, write_calculator, write_replies
 from support.model_server import KEY
 from support.running import eventually
+from support.whole_answers import ANSWERS
 
 import mcpflow
 from mcpflow import Evaluator
@@ -50,6 +51,13 @@ def test_verdicts_match_a_local_run_though_a_worker_is_killed_and_the_dataset_is
     assert killed
     assert verdicts(remote) == verdicts(local)
     assert remote.workflows[0].protections == local.workflows[0].protections
+
+
+def test_every_task_is_judged_there(cluster, tmp_path):
+    lines = [{"dataset": "example", "task": task, "reply": one} for task, both in ANSWERS.items() for one in both]
+    (replies := tmp_path / "r.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    remote = Evaluator("example", replies=replies, scheduler=cluster.scheduler_address).run()
+    assert [workflow.status for workflow in remote.workflows] == ["failed", "passed"] * 3
 
 
 def test_a_plugin_stage_runs_on_a_worker_that_never_sees_the_key(cluster, project, server):

@@ -112,7 +112,7 @@ def test_a_damaged_file_is_named(saved, name, content):
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        *((name, '"schema_version": 1', '"schema_version": 2', "schema_version 2.*Upgrade") for name in FILES),
+        *((name, '"schema_version": 1', '"schema_version": 3', "schema_version 3.*Upgrade") for name in FILES),
         (FILES[2], '"truncated": false', '"truncated": "false"', r"damaged.*tools\[0\].truncated"),
         (FILES[2], '"status": "passed"', '"status": "fine"', r"damaged.*stages"),
         (FILES[1], '"evaluation_math.json"', '"../../other.json"', "not inside the folder"),

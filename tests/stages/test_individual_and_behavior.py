@@ -186,7 +186,7 @@ def test_a_case_for_an_unknown_tool_is_the_datasets_error(judge, tmp_path):
     cases = json.dumps([{"toolName": "prize", "input": {}}])
     root = write_project(tmp_path, SERVER, [("price", {"quantity": 1})], files={"testcases.json": cases})
     with pytest.raises(DatasetError, match=r"testcases\.json.*Did you mean 'price'"):
-        judge.baseline(load_project(root, "bad"))
+        judge.reference(load_project(root, "bad"))
 
 
 def test_a_tool_that_needs_the_runners_service_is_judged_inside_the_workflow(judge):

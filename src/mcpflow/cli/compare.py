@@ -7,14 +7,14 @@ from cyclopts import Parameter
 
 from mcpflow.errors import ConfigError
 from mcpflow.reports.comparison import comparisons_json, render_comparisons
-from mcpflow.results.comparison import compare_runs
+from mcpflow.results.comparison import compare_runs, firsts
 from mcpflow.results.phrases import run_labels
 from mcpflow.results.records import Run
 from mcpflow.results.report import load
 
 
 def compare(*folders: Path, json: Annotated[bool, Parameter(negative="")] = False) -> int:
-    """Compare saved runs, tool by tool. Each run is compared with the first.
+    """Compare saved runs, tool by tool. Each run is compared with the first of its task.
 
     Args:
         folders: Results folders. One is enough if it holds several models or prompts.
@@ -32,6 +32,7 @@ def compare(*folders: Path, json: Annotated[bool, Parameter(negative="")] = Fals
             f"A comparison takes two runs or more, not {len(runs)}. "
             "Give two results folders, or one that holds several models or prompts."
         )
-    comparisons = [compare_runs(runs[0], runs[n], (labels[0], labels[n])) for n in range(1, len(runs))]
+    pairs = firsts(runs) or {1: 0}  # the second is refused, with the reason
+    comparisons = [compare_runs(runs[first], runs[n], (labels[first], labels[n])) for n, first in pairs.items()]
     print(comparisons_json(comparisons) if json else render_comparisons(comparisons))
     return 0

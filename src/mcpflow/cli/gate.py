@@ -26,6 +26,6 @@ def gate(report: "Report", threshold: float | None) -> int:
     rate = report.pass_at_1
     if threshold is None or (rate is not None and rate >= threshold):
         return 0
-    measured = "was not measured, as the individual stage did not run" if rate is None else f"is {rate:.2%}"
+    measured = "was not measured, as the stage that a pass rests on did not run" if rate is None else f"is {rate:.2%}"
     print(f"mcpflow: pass@1 {measured}; --fail-under asks for {threshold:.2%}.", file=sys.stderr)
     return UNDER_THRESHOLD

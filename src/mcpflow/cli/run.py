@@ -29,6 +29,7 @@ def run(
     base_url: str | None = None,
     replies: Path | None = None,
     output: Path | None = None,
+    task: Repeatable = None,
     tool: Repeatable = None,
     samples: int | None = None,
     jobs: int | None = None,
@@ -57,6 +58,8 @@ def run(
         Judge this results folder again, or this JSON Lines file of replies, and ask no model.
     output
         The folder for the results. By default, results.
+    task
+        tools_generation (the default), server_generation, workflow_ordering or workflow_extension. Repeatable.
     tool
         Only this tool, or those that match a pattern such as 'git_*'. Repeatable.
     samples
@@ -95,6 +98,7 @@ def run(
         output=None if dry_run else output,
         prompt=prompt,
         plugins=[progress],
+        tasks=task,
         tools=tool,
         samples=samples,
         jobs=jobs,
@@ -136,6 +140,7 @@ def _show(plan: "DryRun") -> int:
         )
     if not plan.models:
         lines.append(f"{len(plan.prompts)} prompts. Name a model with --model to see their cost.")
+    lines += plan.notes
     lines += [f"Error: {error}" for error in plan.errors]
     print(printable("\n".join(lines)))
     return STOPPED if plan.errors else 0

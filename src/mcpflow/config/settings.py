@@ -140,7 +140,8 @@ class Config:
     dataset_path: Path | None = None
     output_path: Path | None = None
     output_format: Literal["json"] = "json"
-    tasks: tuple[Literal["tools_generation"], ...] = ("tools_generation",)
+    tasks: tuple[str, ...] | None = None
+    """By default `tools_generation`, or those that saved replies name."""
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"] | None = None
     debug_mode: bool = False
     save_intermediate_results: bool = False

@@ -1,8 +1,9 @@
 """Make a scenario's calls on a fresh server, and observe them from outside its process."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from attrs import evolve
 
@@ -12,6 +13,7 @@ from mcpflow.output import one_line
 from mcpflow.portable.links import Bindings
 from mcpflow.wire.call import Call, why_failed
 from mcpflow.wire.server import Connection, Effect, Server
+from mcpflow.wire.steps import Step
 from mcpflow.wire.tracebacks import exception_of, raised_on_purpose
 
 
@@ -31,7 +33,11 @@ class Play:
         self._schemas = {entry.get("name"): entry.get("outputSchema") for entry in connection.list_tools()}
 
     def __iter__(self) -> Iterator[Observation]:
-        for step in self._scenario.steps:
+        return self.make(self._scenario.steps)
+
+    def make(self, steps: Iterable[Step]) -> Iterator[Observation]:
+        """Also for further steps, after the scenario's."""
+        for step in steps:
             call = self.connection.call(step.tool, self._bindings.resolve(step.arguments), timeout=self._timeout)
             self.calls.append(call)
             effects = self.connection.effects(self._scenario.ignored_files) if self._sees_effects else []
@@ -41,28 +47,34 @@ class Play:
             yield observation
 
     def _observe(self, call: Call, effects: list[Effect]) -> Observation:
-        portable = self.portable
-        failure = why_failed(call, self._schemas.get(call.tool))
-        try:
-            value = None if failure else portable(call.data if call.structured is not None else read_blocks(call.data))
-        except RecursionError:
-            value, failure = None, "its result nests too deeply to be read"
         self._sizes |= {effect.key: effect.size for effect in effects}
-        return Observation(
-            arguments=portable(call.arguments),
-            value=value,
-            typed=call.structured is not None,
-            failure=one_line(portable(failure)),
-            refused=call.is_error and call.result is not None,
-            exception=exception_of(call) if call.is_error else (),
-            on_purpose=call.is_error and raised_on_purpose(call),
-            questions=tuple(method for method, _ in call.questions),
-            progress=call.progress,
-            files=portable({effect.key: effect.value for effect in effects if effect.kind == "file"}),
-            requests=tuple(evolve(one, content=portable(one.content)) for one in call.requests),
+        return evolve(
+            observe(call, self._schemas.get(call.tool), self.portable),
+            files=self.portable({effect.key: effect.value for effect in effects if effect.kind == "file"}),
             file_sizes=tuple(set(self._sizes.values()) - {0}),
-            real_time=time.time(),
         )
+
+
+def observe(call: Call, output_schema: dict[str, Any] | None, portable: Callable[[Any], Any]) -> Observation:
+    """All that a call did but for its files."""
+    failure = why_failed(call, output_schema)
+    try:
+        value = None if failure else portable(call.data if call.structured is not None else read_blocks(call.data))
+    except RecursionError:
+        value, failure = None, "its result nests too deeply to be read"
+    return Observation(
+        arguments=portable(call.arguments),
+        value=value,
+        typed=call.structured is not None,
+        failure=one_line(portable(failure)),
+        refused=call.is_error and call.result is not None,
+        exception=exception_of(call) if call.is_error else (),
+        on_purpose=call.is_error and raised_on_purpose(call),
+        questions=tuple(method for method, _ in call.questions),
+        progress=call.progress,
+        requests=tuple(evolve(one, content=portable(one.content)) for one in call.requests),
+        real_time=time.time(),
+    )
 
 
 @contextmanager

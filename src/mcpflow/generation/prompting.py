@@ -1,25 +1,25 @@
-"""Build the request that asks a model to write one tool."""
+"""Build the requests that ask a model for an answer."""
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import jinja2.meta
-from attrs import frozen
 
 from mcpflow.config import Config
-from mcpflow.datasets.records import Project, Tool
 from mcpflow.errors import ConfigError
 from mcpflow.providers.protocol import Message
-from mcpflow.source.hiding import ShownFile, heading, metadata, shared_files, tool_files
+from mcpflow.source.hiding import ShownFile
 from mcpflow.templating import BUILT_IN, Template
 from mcpflow.textfiles import did_you_mean
 
+ONE_TOOL = "regenerate"
+FOR_ANY_TASK = ("default", "context")
 VARIANTS = {
-    "default": "regenerate",
-    "context": "regenerate",
+    **dict.fromkeys(FOR_ANY_TASK, ONE_TOOL),
     "no-module": "regenerate_no_module",
     "signature": "regenerate_signature",
 }
@@ -27,43 +27,34 @@ VARIANTS = {
 _END_OF_SHARED = "\0end of shared\0"
 
 
-@frozen(kw_only=True)
-class ToolView:
-    """What a template knows of the tool. Its body is not among it."""
-
-    name: str
-    description: str
-    function: str
-    path: str
-    heading: ShownFile
-    metadata: str
-    owner: str
-    """The class or function that it is written inside, if any."""
-    is_method: bool
-
-
 class Prompt:
     """A variant that ships with mcpflow, or a user's template file."""
 
-    def __init__(self, name_or_path: str = "default", config: Config = Config()) -> None:  # noqa: B008 (frozen)
-        folder = config.templates_path
+    def __init__(
+        self,
+        name_or_path: str = "default",
+        config: Config = Config(),  # noqa: B008 (frozen)
+        template: str = ONE_TOOL,
+    ) -> None:
+        """`template` is the task's. With any other than ONE_TOOL, the variant is one of FOR_ANY_TASK."""
+        folder, one_tool = config.templates_path, template == ONE_TOOL
         if name_or_path in VARIANTS:
             self.name = name_or_path
-            self._main = Template.named(VARIANTS[name_or_path], folder)
+            self._main = Template.named(VARIANTS[name_or_path] if one_tool else template, folder)
         else:
             self.name = Path(name_or_path).stem
             self._main = _from_file(name_or_path)
-        self._request = Template.named("regenerate_request", folder)
-        self._retry = Template.named("regenerate_retry", folder)
+        self._request = Template.named("regenerate_request", folder) if one_tool else None
+        self._retry = Template.named("regenerate_retry" if one_tool else "task_retry", folder)
         self._notes = config.domain_notes.strip()
-        files = [file for one in (self._main, self._request, self._retry) for file in _with_includes(one)]
+        files = [file for one in (self._main, self._request, self._retry) if one for file in _with_includes(one)]
         sources = [source for _, source in files]
         self.templates: dict[str, str] = {}
         """Their text by file name, the main one first."""
         for name, source in files:
             self.templates.setdefault(name, source)
         used = jinja2.meta.find_undeclared_variables(jinja2.Environment().parse(self._main.source))
-        if not used & {"tool", "request"} and len(_with_includes(self._main)) == 1:
+        if one_tool and not used & {"tool", "request"} and len(_with_includes(self._main)) == 1:
             raise ConfigError(
                 f"{self._main.path}: the template never says which tool to write. "
                 "End it with {{ request }}, or use {{ tool.function }} and {{ tool.heading.text }}."
@@ -72,30 +63,16 @@ class Prompt:
         self.digest = hashlib.sha256("\0".join([*sources, self._notes]).encode(errors="backslashreplace")).hexdigest()
 
     def messages(
-        self, project: Project, tool: Tool, tools: Sequence[Tool], mask: Callable[[str], str] = str, examples: str = ""
+        self, asked: str | Mapping[str, Any], mask: Callable[[str], str] = str, examples: str = ""
     ) -> tuple[Message, ...]:
-        """The request for `tool`. The body of every one of `tools` is hidden, wherever it is written."""
-        source = tool.source
+        """The first request, from what a task's `prompt` gives. `mask` takes the secrets out of its text."""
         values = {
-            "workflow_name": project.workflow_name,
-            "workflow_description": project.description,
+            **({"prompt": asked} if isinstance(asked, str) else asked),
             "domain_notes": self._notes,
             "examples": ShownFile("", examples).fenced if examples and self.shows_examples else "",
-            "shared_files": shared_files(project, [tool, *tools]),
-            "tool_files": tool_files(project, tool, tools),
-            "tool": ToolView(
-                name=tool.name,
-                description=tool.description,
-                function=source.function,
-                path=source.path,
-                heading=ShownFile(source.path, heading(project, tool)),
-                metadata=metadata(project, tool),
-                owner=source.owners[-1] if source.owners else "",
-                is_method=source.is_method,
-            ),
         }
-        text = self._main.render(**values, request=self._request.render(**values), end_of_shared=_END_OF_SHARED).strip()
-        text = mask(text)
+        request = {"request": self._request.render(**values)} if self._request else {}
+        text = mask(self._main.render(**values, **request, end_of_shared=_END_OF_SHARED).strip())
         shared = max(0, text.find(_END_OF_SHARED))
         return (Message("user", text.replace(_END_OF_SHARED, ""), shared_prefix=shared),)
 

@@ -1,7 +1,8 @@
-"""Read replies that were made elsewhere: JSON Lines of `dataset`, `tool` and `reply`."""
+"""Read replies that were made elsewhere: JSON Lines of `dataset`, `reply`, and `tool` or `task`."""
 
+import difflib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,8 @@ from attrs import frozen
 
 from mcpflow.errors import ConfigError
 from mcpflow.results import documents
-from mcpflow.results.records import Origin, Run
-from mcpflow.textfiles import loads, parse_json, read_json_text
+from mcpflow.results.records import TOOLS_GENERATION, Origin, Run
+from mcpflow.textfiles import did_you_mean, loads, parse_json, read_json_text
 
 MAX_REPLIES_BYTES = 256 * 2**20
 
@@ -23,6 +24,7 @@ _KNOWN = ("dataset", "tool", "reply", "workflow", "sample", "mcpflow")
 class SavedReply:
     dataset: str
     tool: str
+    """The problem. It may be "" in a task that has one for each workflow."""
     reply: str
     workflow: str | None
     sample: int | None
@@ -31,18 +33,22 @@ class SavedReply:
     line: int
     origin: Origin | None = None
     """For a line that mcpflow wrote."""
+    task: str = TOOLS_GENERATION
 
     @property
-    def run(self) -> tuple[str, str]:
-        """The model and the prompt."""
-        return self.model, self.origin.prompt if self.origin else "default"
+    def run(self) -> tuple[str, str, str]:
+        """The model, the prompt and the task."""
+        return self.model, self.origin.prompt if self.origin else "default", self.task
 
     @property
     def model(self) -> str:
         return str(self.extra.get("model") or "").strip()
 
 
-def read_replies(path: Path) -> tuple[SavedReply, ...]:
+def read_replies(
+    path: Path, tasks: Collection[str] = (TOOLS_GENERATION,), implied: str = TOOLS_GENERATION
+) -> tuple[SavedReply, ...]:
+    """`tasks` are those that exist, and `implied` is that of a line which names neither a task nor a tool."""
     text = read_json_text(path, limit=MAX_REPLIES_BYTES)
     replies: list[SavedReply] = []
     numbered: dict[tuple[object, ...], int] = {}
@@ -54,12 +60,12 @@ def read_replies(path: Path) -> tuple[SavedReply, ...]:
         where = f"{path}, line {number}"
         if not replies and (line.startswith("[") or line == "{") and _is_json(text):
             raise ConfigError(f"{path}: one JSON document, not JSON Lines. Write one object a line, as in {_EXAMPLE}")
-        reply = _reply(parse_json(line, where), where, number)
+        reply = _reply(parse_json(line, where), where, number, tasks, implied)
         if reply.sample is not None:
             first = numbered.setdefault((reply.run, reply.dataset, reply.workflow, reply.tool, reply.sample), number)
             if first != number:
                 raise ConfigError(
-                    f"{where}: sample {reply.sample} of {reply.tool!r} is on line {first} already. "
+                    f"{where}: sample {reply.sample} of {reply.tool or reply.task!r} is on line {first} already. "
                     "Remove one, or give it another `sample`."
                 )
         replies.append(reply)
@@ -71,7 +77,10 @@ def read_replies(path: Path) -> tuple[SavedReply, ...]:
 def replies_of(runs: Sequence[Run]) -> list[list[SavedReply]]:
     """For each run, numbered as the lines of the folder's `replies.jsonl` are."""
     numbers = itertools.count(1)
-    return [[_reply(line, run.model, next(numbers)) for line in documents.replies(run)] for run in runs]
+    return [
+        [_reply(line, run.model, next(numbers), [run.task], run.task) for line in documents.replies(run)]
+        for run in runs
+    ]
 
 
 def _is_json(text: str) -> bool:
@@ -81,10 +90,12 @@ def _is_json(text: str) -> bool:
         return False
 
 
-def _reply(record: Any, where: str, line: int) -> SavedReply:
+def _reply(record: Any, where: str, line: int, tasks: Collection[str], implied: str) -> SavedReply:
     if not isinstance(record, dict):
         raise ConfigError(f"{where}: not a JSON object. Write each line as in {_EXAMPLE}")
-    for key in ("dataset", "tool", "reply"):
+    task = _task(record, where, tasks, implied)
+    has_tool = task == TOOLS_GENERATION or record.get("tool") not in (None, "")
+    for key in ("dataset", "tool", "reply") if has_tool else ("dataset", "reply"):
         if key not in record:
             found = ", ".join(map(repr, list(record)[:10])) or "no keys"
             raise ConfigError(f"{where}: the key {key!r} is missing (the line has {found}). Write it as in {_EXAMPLE}")
@@ -97,14 +108,27 @@ def _reply(record: Any, where: str, line: int) -> SavedReply:
         raise ConfigError(f"{where}: `sample` must be a whole number from 0 up, without quotes. Fix it, or remove it.")
     return SavedReply(
         dataset=_name(record, "dataset", where),
-        tool=_name(record, "tool", where),
+        tool=_name(record, "tool", where) if has_tool else "",
         reply=record["reply"],
         workflow=None if workflow in (None, "") else _name(record, "workflow", where),
         sample=sample,
-        extra={key: value for key, value in record.items() if key not in _KNOWN},
+        extra={key: value for key, value in record.items() if key not in _KNOWN and (key, value) != ("task", task)},
         line=line,
         origin=_origin(record.get("mcpflow"), where),
+        task=task,
     )
+
+
+def _task(record: dict[str, Any], where: str, tasks: Collection[str], implied: str) -> str:
+    name, has_tool = record.get("task"), record.get("tool") not in (None, "")
+    if name in (None, ""):
+        return TOOLS_GENERATION if has_tool else implied
+    if isinstance(name, str) and name.strip() in tasks:
+        return name.strip()
+    # A line for a tool may have any further keys, and so a `task` of the user's own, such as "HumanEval/3".
+    if has_tool and not difflib.get_close_matches(str(name), tasks):
+        return TOOLS_GENERATION
+    raise ConfigError(f"{where}: there is no task {name!r}. {did_you_mean(name, tasks)}")
 
 
 def _origin(value: Any, where: str) -> Origin | None:

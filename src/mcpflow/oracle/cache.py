@@ -1,4 +1,4 @@
-"""Keep a tool's expectations on disk, since the search for inputs takes far longer than a verdict."""
+"""Keep what was learned of a project on disk, since the search for inputs takes far longer than a verdict."""
 
 import hashlib
 import json
@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from cattrs import BaseValidationError
 from cattrs.preconf.json import JsonConverter, make_converter
@@ -15,29 +16,30 @@ from mcpflow.datasets.records import CASES
 from mcpflow.errors import StorageError
 from mcpflow.locations import cache_dir
 from mcpflow.oracle.baseline import Baseline
-from mcpflow.oracle.expectations import Expectations
-from mcpflow.oracle.replay import noon_today
 from mcpflow.textfiles import write_atomically
 
 logger = logging.getLogger("mcpflow")
 
+T = TypeVar("T")
 
-def cached(baseline: Baseline, tool: str, make: Callable[[], Expectations]) -> Expectations:
+
+def cached(
+    baseline: Baseline, key: str, kind: type[T], make: Callable[[], T], is_current: Callable[[T], bool] = lambda _: True
+) -> T:
     sandbox = baseline.config.sandbox
     # What a tool does with a secret or the network is not the dataset's alone, and must not be written down.
     if sandbox.env or sandbox.network:
         return make()
-    path = cache_dir("oracle") / f"{_key(baseline, tool)}.json"
+    path = cache_dir("oracle") / f"{_key(baseline, key)}.json"
     with suppress(OSError, ValueError, TypeError, RecursionError, BaseValidationError):
-        kept = _converter().loads(path.read_bytes(), Expectations)
-        if kept.day in (None, noon_today()):
+        if is_current(kept := _converter().loads(path.read_bytes(), kind)):
             return kept
-    expectations = make()
+    value = make()
     try:
-        write_atomically(path, _converter().dumps(expectations))
+        write_atomically(path, _converter().dumps(value, kind))
     except StorageError as problem:
         logger.debug("The inputs were not cached: %s", problem)
-    return expectations
+    return value
 
 
 @cache
@@ -45,13 +47,13 @@ def _converter() -> JsonConverter:
     return make_converter()
 
 
-def _key(baseline: Baseline, tool: str) -> str:
+def _key(baseline: Baseline, key: str) -> str:
     config = baseline.config
     settings = [config.seed, config.sandbox.mode, config.sandbox.memory_mb, config.e2e_config.execution_timeout]
     # A plugin's rules decide which of the dataset's cases the original passes.
     rules = baseline.plugins.offers("rules").values() if CASES in baseline.project.files else ()
     code = [code_digest(), sorted({baseline.plugins.version_of(offer.plugin) for offer in rules})]
-    parts = [baseline.project.digest, baseline.runtime.key, tool, settings, code]
+    parts = [baseline.project.digest, baseline.runtime.key, key, settings, code]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:40]
 
 

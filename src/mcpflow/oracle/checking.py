@@ -65,6 +65,8 @@ class Check:
     stray_output: str = ""
     failure: Finding | None = None
     """The finding to show, with the shortest run of calls. It is unsettled only if all are."""
+    of_others: list[Finding] = Factory(list)
+    """Where the solver wrote every tool: the differences in the others' calls, which may be their own doing."""
 
 
 @frozen(kw_only=True)
@@ -78,6 +80,8 @@ class Examiner:
     """None where the original must not be run again, as with the network open."""
     proposals: Callable[[], Scenario | None]
     """Inputs that the candidate's own code suggests."""
+    alone: bool = True
+    """The other tools are the originals, so any difference is this one's doing."""
 
     def check(self, server: Server) -> Check:
         """Raises ServerStartError."""
@@ -85,9 +89,9 @@ class Examiner:
         for scenario in chain(self.expectations.scenarios, self._proposed(server)):
             self._play(server, scenario, check, _RETRIES)
             if settled := [finding for finding in check.findings if not finding.unsettled]:
-                check.failure = self._shortened(server, self._easiest(settled))
+                check.failure = self.shortened(server, self._easiest(settled))
                 return check
-        check.failure = self._shortened(server, self._easiest(check.findings)) if check.findings else None
+        check.failure = self.shortened(server, self._easiest(check.findings)) if check.findings else None
         return check
 
     def explain(self, server: Server, scenario: Scenario) -> Finding | None:
@@ -95,7 +99,7 @@ class Examiner:
         if self.rerecorder is None or (recorded := self.rerecorder.record(scenario)).steps[-1:] != scenario.steps[-1:]:
             return None
         last = [one for one in self._findings(server, recorded) if one.call.index == len(recorded.steps) - 1]
-        return self._shortened(server, min(last, key=lambda one: bool(one.unsettled))) if last else None
+        return self.shortened(server, min(last, key=lambda one: bool(one.unsettled))) if last else None
 
     def _proposed(self, server: Server) -> Iterator[Scenario]:
         """A difference counts only once reruns have shown that the original does not vary there."""
@@ -107,9 +111,13 @@ class Examiner:
 
     def _play(self, server: Server, scenario: Scenario, check: Check, retries: int) -> None:
         findings = self._findings(server, scenario, check)
+        if not self.alone:
+            check.of_others += (one for one in findings if not self._is_its_own(one))
         # Once a call has rightly gone another way, the two states differ, and nothing that follows is evidence.
         astray = [one.call.index for one in findings if one.unsettled and _leads_astray(one)]
-        check.findings += (one for one in findings if not astray or one.call.index <= astray[0])
+        check.findings += (
+            one for one in filter(self._is_its_own, findings) if not astray or one.call.index <= astray[0]
+        )
         if astray and retries and self.rerecorder and all(one.unsettled for one in check.findings):
             rest = tuple(step for index, step in enumerate(scenario.steps) if index not in astray)
             if any(step.tool == self.tool for step in scenario.steps[astray[0] + 1 :]) and rest:
@@ -137,10 +145,15 @@ class Examiner:
                             portable=run.portable,
                         )
                     )
-                if run.calls[-1].lost or sum(not one.unsettled for one in findings) >= MAX_LISTED:
+                settled = sum(not one.unsettled for one in filter(self._is_its_own, findings))
+                if run.calls[-1].lost or settled >= MAX_LISTED:
                     break
         check.stray_output += run.connection.stray_output
         return findings
+
+    def _is_its_own(self, finding: Finding) -> bool:
+        """After a lost call the tool's own cannot be judged, and so it cannot pass."""
+        return self.alone or finding.call.step.tool == self.tool or bool(finding.made[-1].lost)
 
     def _easiest(self, findings: Sequence[Finding]) -> Finding:
         """While no call has changed anything, a later difference is no mere consequence, and may be easier to read."""
@@ -152,7 +165,7 @@ class Examiner:
             best = min(best, later, key=_size)
         return best
 
-    def _shortened(self, server: Server, finding: Finding) -> Finding:
+    def shortened(self, server: Server, finding: Finding) -> Finding:
         scenario, index, rerecorder = finding.scenario, finding.call.index, self.rerecorder
         relevant = tuple(n for n, step in enumerate(scenario.steps[:index]) if step.changes_state or step.gives)
         if (

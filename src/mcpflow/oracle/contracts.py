@@ -5,7 +5,7 @@ This is where the source and the docstring become clauses. The comparer sees nei
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from attrs import evolve
@@ -35,7 +35,14 @@ _UNTOLD = "the prompt does not give it"
 class ContractBuilder:
     """For one tool."""
 
-    def __init__(self, original: Original, overrides: Overrides) -> None:
+    def __init__(
+        self,
+        original: Original,
+        overrides: Overrides,
+        peers: Callable[[str], "ContractBuilder | None"] = lambda _: None,
+    ) -> None:
+        """`peers` gives the builder of each other tool that the solver writes too."""
+        self._peers = peers
         self.literals = Literals(original)
         self.original = original
         self._overrides = overrides
@@ -59,11 +66,14 @@ class ContractBuilder:
         if self._spec.mentions(Topic.PROGRESS) and any(seen.progress for step, seen in calls if step.tool == tool):
             figures = ("figures",) if self._spec.complete else ()
             clauses.append(Clause(progress_of(tool), Matcher.PROGRESS, "docstring", "it speaks of it", options=figures))
-        for index in range(len(scenario.steps)):
-            of_this_call = self._of_a_call(scenario, index, refusals.get(index))
-            of_its_requests = request_clauses(self.original, scenario.expected[index])
+        for index, step in enumerate(scenario.steps):
+            builder = self._peers(step.tool) or self
+            of_this_call = ContractBuilder._of_a_call(builder, scenario, index, refusals.get(index))
+            of_its_requests = request_clauses(builder.original, scenario.expected[index])
             clauses += (evolve(one, calls=frozenset([index])) for one in (*of_this_call, *of_its_requests))
         refused = frozenset(index for index, seen in enumerate(scenario.expected) if seen.failure or index in refusals)
+        if not self.original.shows_functions:  # the solver may also set it up as the server starts
+            refused |= {index for index, step in enumerate(scenario.steps) if not step.changes_state}
         databases = {path for _, seen in calls for path in seen.files if re.search(r"\.(db|sqlite3?)$", path)}
         for path in sorted(databases - set(self.original.project.files)):
             clauses.append(

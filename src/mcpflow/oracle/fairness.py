@@ -48,7 +48,7 @@ class Fairness:
             return ""
         if beyond := self._beyond_the_recording(call, difference):
             return beyond
-        if self._original.spec.complete:
+        if self._original.is_fully_told:
             return ""
         if missing := sorted(name for name in self._told.unshown_state if name not in self._code):
             return f"the variable {missing[0]}"
@@ -73,7 +73,7 @@ class Fairness:
 
     def is_unsettled_text(self, text: str) -> bool:
         """Whether the message of a failed test or case turns on a key, label or sentence of the hidden body."""
-        if self._original.spec.complete:
+        if self._original.is_fully_told:
             return False
         words = re.findall(r"""["']([^"'\n]{2,60})["']""", text)
         secret = (one for one in words if self._told.is_secret_key(one) and self._told.is_secret_label(one))

@@ -47,7 +47,7 @@ class Literals:
 
         choices = (
             (text_in(node.body), text_in(node.orelse))
-            for node in self._original.body()
+            for node in self._original.rewritten()
             if isinstance(node, ast.If | ast.IfExp)
         )
         return [
@@ -133,7 +133,7 @@ def written_texts(original: Original) -> Iterator[tuple[ast.AST | None, tuple[st
         yield from ((None, fragments, ()) for fragments in _lexed_fragments(original))
         return
     passed_over: set[int] = set()
-    for node in original.body():
+    for node in original.rewritten():
         if isinstance(node, ast.Call) and node.args and _NOT_OUTPUT.fullmatch(called_name(node)):
             passed_over.update(map(id, ast.walk(node.args[0])) if called_name(node) != "open" else ())
         if id(node) in passed_over:

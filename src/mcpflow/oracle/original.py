@@ -16,9 +16,10 @@ from mcpflow.differential.tokens import tokens
 from mcpflow.inputs.spec import Spec
 from mcpflow.oracle.guest.search.mutants import called_name, find_function
 from mcpflow.recordings.messages import Recording
-from mcpflow.source.code import PARSING, Function, parse
+from mcpflow.source.code import PARSING, Function, definitions, docstring_of, parse
 from mcpflow.source.hiding import metadata, visible_text
 from mcpflow.source.modules import python_text
+from mcpflow.source.whole_files import reachable
 
 MAX_DATA_BYTES = 2**20
 _DATA = re.compile(r".*\.(json|jsonl|csv|tsv|txt|ya?ml|xml|html|md|sql|db|sqlite3?|srt|vtt|ics|vcf|ini|eml|rst)")
@@ -51,6 +52,10 @@ def data_files(project: Project) -> dict[str, bytes]:
 
 
 class Original:
+    """For a prompt that hides only the bodies of tools."""
+
+    shows_functions = True
+
     def __init__(
         self,
         project: Project,
@@ -86,9 +91,9 @@ class Original:
         """What is said about this tool in particular."""
         parameters = self.tool.input_schema.get("properties", {}).values()
         texts = [
-            ast.get_docstring(self.function) or "",
+            ast.get_docstring(self.function) or "" if self.shows_functions else self.tool.description,
             self.tool.description,
-            metadata(self.project, self.tool),
+            metadata(self.project, self.tool) if self.shows_functions else "",
             *(str(schema.get("description", "")) for schema in parameters if isinstance(schema, dict)),
         ]
         docstring = " ".join(texts[0].split())
@@ -122,9 +127,22 @@ class Original:
         )
 
     def body(self) -> Iterator[ast.AST]:
-        """Every node of the hidden statements."""
-        statements = self.function.body[ast.get_docstring(self.function) is not None :]
-        return (node for statement in statements for node in ast.walk(statement))
+        """Every node of the hidden statements that the tool runs."""
+        return nodes_of(self.function)
+
+    def rewritten(self) -> Iterator[ast.AST]:
+        """Every node of all that the solver writes in its own words."""
+        return self.body()
+
+    @cached_property
+    def modules(self) -> dict[str, ast.Module]:
+        """By path, those that hold these nodes."""
+        return {self.tool.source.path: self.module}
+
+    @property
+    def is_fully_told(self) -> bool:
+        """A complete docstring may still leave things to the helpers beside it."""
+        return self._complete and self.shows_functions
 
     @cached_property
     def own_words(self) -> set[str]:
@@ -163,6 +181,46 @@ class Original:
     def reads_structured_results(self) -> bool:
         runner = self.project.read(RUNNER) or b""
         return bool(re.search(rb"\.data\b|structured_?[cC]ontent", runner))
+
+
+class WhollyHidden(Original):
+    """For a prompt that shows no function at all, and only the text `view`."""
+
+    shows_functions = False
+
+    def __init__(self, view: str, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.prompt_text = view
+
+    @cached_property
+    def modules(self) -> dict[str, ast.Module]:
+        trees = {path: syntax_tree(source) for path, source in server_sources(self.project).items()}
+        return {path: tree for path, tree in trees.items() if tree} | {self.tool.source.path: self.module}
+
+    def body(self) -> Iterator[ast.AST]:
+        return iter(self._reached)
+
+    def rewritten(self) -> Iterator[ast.AST]:
+        return _in_functions(self.modules.values())
+
+    @cached_property
+    def _reached(self) -> list[ast.AST]:
+        owners = next(owners for node, owners in definitions(self.module) if node is self.function)
+        enclosed = (one for owner in owners if isinstance(owner, Function) for one in owner.body)
+        assigned = (node for one in enclosed if isinstance(one, ast.Assign | ast.AnnAssign) for node in ast.walk(one))
+        return [*_in_functions(reachable(self.function, self.modules.values())), *assigned]
+
+
+def nodes_of(function: Function) -> Iterator[ast.AST]:
+    """Those of its statements, without the docstring."""
+    statements = function.body[ast.get_docstring(function) is not None :]
+    return (node for statement in statements for node in ast.walk(statement))
+
+
+def _in_functions(holders: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    functions = [node for holder in holders for node in ast.walk(holder) if isinstance(node, Function)]
+    docstrings = {part for one in functions if (text := docstring_of(one)) for part in ast.walk(text)}
+    return iter(dict.fromkeys(node for one in functions for node in nodes_of(one) if node not in docstrings))
 
 
 def _makes_a_set(node: ast.AST | None) -> bool:

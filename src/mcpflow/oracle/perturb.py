@@ -75,12 +75,15 @@ class _Perturber(ast.NodeTransformer):
 
 
 def with_other_constants(original: Original, changes: Mapping[int, object]) -> dict[str, bytes]:
-    """The tool's file, with a new value for each constant of `original.module` that `changes` names by its `id`."""
-    module = copy.deepcopy(original.module)
-    for node, twin in zip(ast.walk(original.module), ast.walk(module), strict=True):
-        if id(node) in changes:
-            vars(twin)["value"] = changes[id(node)]
-    return {original.tool.source.path: ast.unparse(module).encode("utf-8", "backslashreplace")}
+    """The files, with a new value for each constant of `original.modules` that `changes` names by its `id`."""
+    files = {}
+    for path, tree in original.modules.items():
+        module = copy.deepcopy(tree)
+        for node, twin in zip(ast.walk(tree), ast.walk(module), strict=True):
+            if id(node) in changes:
+                vars(twin)["value"] = changes[id(node)]
+        files[path] = ast.unparse(module).encode("utf-8", "backslashreplace")
+    return files
 
 
 def padded_source(original: Original, templates: Collection[Template]) -> dict[str, bytes]:

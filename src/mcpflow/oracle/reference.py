@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from attrs import evolve
 
 from mcpflow.cases.records import Case, CaseResult
+from mcpflow.datasets.records import Project, Tool
 from mcpflow.differential.scenario import Scenario
 from mcpflow.execution.records import Outcome
 from mcpflow.memo import Memo
@@ -20,13 +21,14 @@ from mcpflow.oracle.examples import Example, write_examples
 from mcpflow.oracle.expectations import Expectations, record_expectations
 from mcpflow.oracle.fairness import Fairness
 from mcpflow.oracle.files import ignored_files
-from mcpflow.oracle.original import Original
+from mcpflow.oracle.original import Original, WhollyHidden
 from mcpflow.oracle.overrides import Overrides, read_overrides
 from mcpflow.oracle.proposals import proposed_scenario
-from mcpflow.oracle.replay import find_replay
+from mcpflow.oracle.replay import find_replay, noon_today
 from mcpflow.oracle.rerecording import Rerecorder
 from mcpflow.oracle.selection import select_scenarios
 from mcpflow.oracle.told import Told
+from mcpflow.oracle.workflow import Workflow
 from mcpflow.servers.sandboxed import ProjectServer
 from mcpflow.servers.session import CallResult, ToolSession, open_session
 from mcpflow.wire.server import Connection
@@ -39,7 +41,17 @@ T = TypeVar("T")
 class Reference:
     """One for each project, shared by all threads. The attributes cost nothing. The rest is worked out at first use."""
 
-    def __init__(self, baseline: Baseline) -> None:
+    def __init__(self, baseline: Baseline, view: str | None = None) -> None:
+        self.project: Project = baseline.project
+        self.view = view
+        """All that solvers are shown of the project, where that holds none of its functions."""
+        self.seed = baseline.config.seed
+        self.written: dict[str, Tool] = baseline.tools
+        """The tools whose functions are written in the project."""
+        self.variables: list[str] = sorted(
+            {*baseline.config.sandbox.env, *getattr(baseline.runtime.outside, "variables", ())}
+        )
+        """The names of the environment variables that it is given."""
         self.files: tuple[str, ...] = baseline.project.files
         self.tools: list[dict[str, Any]] = baseline.listing
         """As the original lists them."""
@@ -54,6 +66,28 @@ class Reference:
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Let a stage work something out once for this project."""
         return self._of_stages.get(key, make)
+
+    def kept(self, key: str, kind: type[T], make: Callable[[], T]) -> T:
+        """As `once`, and on disk until the project or mcpflow changes. `kind` is a type that cattrs can store."""
+        return self.once(key, lambda: cached(self._baseline, f"kept {key}", kind, make))
+
+    def seen_as(self, view: str) -> "Reference":
+        """The standard for solvers who are shown this text, and no function."""
+        other = Reference(self._baseline, view)
+        other._memo.get("replay", lambda: self.replay)
+        return other
+
+    def masked(self, value: T) -> T:
+        """A JSON value without secrets, as it must be before any part of it is cut off."""
+        return cast(T, self._baseline.runtime.redactor.value(value))
+
+    @property
+    def workflow(self) -> Workflow:
+        """What is known of the workflow as a whole. Raises NotApplicableError where its calls cannot be played."""
+        return self._memo.get(
+            "workflow",
+            lambda: Workflow(self._baseline, self.replay, list(map(self.original, self.written)), self.overrides()),
+        )
 
     @property
     def calls(self) -> tuple[CallResult, ...]:
@@ -92,7 +126,12 @@ class Reference:
 
     def expectations(self, tool: str) -> Expectations:
         """A tool's scenarios, each with its contract. Unless the disk cache has them, this takes seconds."""
-        return self._memo.get(("expectations", tool), lambda: cached(self._baseline, tool, lambda: self._record(tool)))
+
+        def load() -> Expectations:
+            key, make = f"tool {tool}\n{self.view or ''}", lambda: self._record(tool)
+            return cached(self._baseline, key, Expectations, make, lambda kept: kept.day in (None, noon_today()))
+
+        return self._memo.get(("expectations", tool), load)
 
     def examiner(self, tool: str, code: str, prompt: str | None = None) -> Examiner:
         """Holds a candidate with this code to the original. Only the mark `unsettled` depends on its prompt."""
@@ -116,6 +155,7 @@ class Reference:
             fairness=Fairness(builder, recorder.recorder if recorder else None, told, taught, code),
             rerecorder=recorder,
             proposals=lambda: proposed_scenario(builder.original, expectations, code),
+            alone=self.view is None,
         )
 
     def examples(self, tool: str) -> str:
@@ -124,24 +164,24 @@ class Reference:
 
     def _examples(self, tool: str) -> list[tuple[Example, str]]:
         def write() -> list[tuple[Example, str]]:
-            mask = self._baseline.runtime.redactor.value
-            return (
-                [] if self.overrides().complete else write_examples(self.builder(tool), self.expectations(tool), mask)
-            )
+            is_told = self.original(tool).is_fully_told
+            return [] if is_told else write_examples(self.builder(tool), self.expectations(tool), self.masked)
 
         return self._memo.get(("examples", tool), write)
 
     def original(self, tool: str) -> Original:
-        project, tools = self._baseline.project, self._baseline.tools
-        return self._memo.get(
-            ("original", tool),
-            lambda: Original(
-                project, tools[tool], list(tools.values()), self.overrides().complete, self._baseline.runtime.recording
-            ),
-        )
+        def read() -> Original:
+            tools, recording = self.written, self._baseline.runtime.recording
+            facts = self.project, tools[tool], list(tools.values()), self.overrides().complete, recording
+            return Original(*facts) if self.view is None else WhollyHidden(self.view, *facts)
+
+        return self._memo.get(("original", tool), read)
 
     def builder(self, tool: str) -> ContractBuilder:
-        return self._memo.get(("builder", tool), lambda: ContractBuilder(self.original(tool), self.overrides()))
+        def peer(name: str) -> ContractBuilder | None:
+            return self.builder(name) if self.view is not None and name in self.written else None
+
+        return self._memo.get(("builder", tool), lambda: ContractBuilder(self.original(tool), self.overrides(), peer))
 
     def _record(self, tool: str) -> Expectations:
         logger.info("%s: choosing inputs for %s", self._baseline.project.workflow_id, tool)

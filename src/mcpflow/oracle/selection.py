@@ -17,7 +17,7 @@ from mcpflow.inputs.spec import Topic
 from mcpflow.oracle.baseline import Baseline
 from mcpflow.oracle.clues import clues_of
 from mcpflow.oracle.dataset_cases import CheckedCases
-from mcpflow.oracle.original import Original
+from mcpflow.oracle.original import Original, nodes_of
 from mcpflow.oracle.replay import noon_today
 from mcpflow.portable.values import fingerprint
 from mcpflow.wire.steps import Step
@@ -96,7 +96,7 @@ def _search(
     batches: Sequence[Sequence[Step]],
 ) -> SelectedScenarios | None:
     """The scenarios that `guest/search` finds; None if the project does not run in that way."""
-    source, spec, conditions = original.tool.source, original.spec, replay.setup.conditions
+    source, spec = original.tool.source, original.spec
     payload: dict[str, Any] = {
         "tool": original.tool.name,
         "path": source.path,
@@ -120,27 +120,35 @@ def _search(
             ),
         },
         "seed": baseline.config.seed,
-        "clock": conditions.clock or noon_today(),
-        "ignored_files": replay.ignored_files,
-        "workflow": [asdict(step) for step in replay.steps],
         "cases": [[asdict(step) for step in batch] for batch in batches],
         "inputs": [asdict(step) for step in pool],
         "others": [asdict(step) for step in others],
     }
-    files = {**replay.setup.files, **guest_files("oracle/guest/search")}
-    with Workspace(baseline.runtime, files, evolve(conditions, paced=False)) as workspace:
-        outcome = workspace.run_script(_SEARCH, payload, timeout=_SEARCH_SECONDS)
-    if not outcome.records:
-        reason = baseline.runtime.redactor.text(outcome.stopped or outcome.stderr[-2000:])
-        logger.debug("%s: the search for inputs gave nothing. %s", original.tool.name, reason)
+    if (found := in_process(baseline, replay, "scenarios", payload)) is None:
         return None
-    found = outcome.records[0]
     scenarios = tuple(
         tuple(Step(**{**step, "gives": tuple(step.get("gives", ()))}) for step in steps) for steps in found["scenarios"]
     )
     return SelectedScenarios(
         scenarios=_joined(scenarios), guided=True, unreached=tuple(_unreached(original, set(found["lines"])))
     )
+
+
+def in_process(baseline: Baseline, replay: Scenario, module: str, payload: dict[str, Any]) -> Any:
+    """What a module of `guest/search` finds, with the original loaded into its process. None if that does not work."""
+    conditions, files = replay.setup.conditions, {**replay.setup.files, **guest_files("oracle/guest/search")}
+    payload = payload | {
+        "module": module,
+        "clock": conditions.clock or noon_today(),
+        "ignored_files": replay.ignored_files,
+        "workflow": [asdict(step) for step in replay.steps],
+    }
+    with Workspace(baseline.runtime, files, evolve(conditions, paced=False)) as workspace:
+        outcome = workspace.run_script(_SEARCH, payload, timeout=_SEARCH_SECONDS)
+    if not outcome.records:
+        reason = baseline.runtime.redactor.text(outcome.stopped or outcome.stderr[-2000:])
+        logger.debug("%s: the search gave nothing. %s", payload.get("tool", "the workflow"), reason)
+    return outcome.records[-1] if outcome.records else None
 
 
 def _joined(scenarios: Sequence[tuple[Step, ...]]) -> tuple[tuple[Step, ...], ...]:
@@ -156,7 +164,7 @@ def _joined(scenarios: Sequence[tuple[Step, ...]]) -> tuple[tuple[Step, ...], ..
 
 def _unreached(original: Original, lines: set[int]) -> Iterator[str]:
     """A main branch holds a third of the function's statements, or its last one, and does not just raise."""
-    statements = [node for node in original.body() if isinstance(node, ast.stmt)]
+    statements = [node for node in nodes_of(original.function) if isinstance(node, ast.stmt)]
     last = original.function.body[-1]
     while isinstance(last, ast.Try | ast.With | ast.AsyncWith):
         last = last.body[-1]

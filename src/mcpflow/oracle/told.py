@@ -59,6 +59,8 @@ class Told:
     @cached_property
     def unshown_state(self) -> set[str]:
         """The module's variables that the body uses and the prompt leaves out."""
+        if not self._original.shows_functions:  # the solver keeps its state as it likes
+            return set()
         statements = (node for node in self._original.module.body if isinstance(node, ast.Assign | ast.AnnAssign))
         assigned = {
             node.id

@@ -10,22 +10,23 @@ from mcpflow.errors import ProviderError
 from mcpflow.generation.client import ModelClient
 from mcpflow.generation.prompting import Prompt
 from mcpflow.pipeline.catalog import Dataset
-from mcpflow.pipeline.judge import internal_error_message
 from mcpflow.pipeline.pending import PendingWorkflow
 from mcpflow.pipeline.provenance import describe_model
 from mcpflow.pipeline.solver import Judging, Solver
+from mcpflow.pipeline.staging import internal_error_message
 from mcpflow.pipeline.survey import Survey
 from mcpflow.providers.protocol import Message
 from mcpflow.redaction import Redactor
-from mcpflow.results.records import Attempt, Provenance, Responder, Status, ToolResult, Usage
-from mcpflow.tasks.protocol import Task
+from mcpflow.results.kinds import FailureKind
+from mcpflow.results.records import Provenance, Responder, Status, ToolResult, Usage
+from mcpflow.toolkit.task import Task
 
 _NOT_JUDGED = "not judged: the run stopped first"
 
 
 class AskedModel(Solver):
     def __init__(self, client: ModelClient, prompt: Prompt, config: Config, task: Task) -> None:
-        super().__init__(client.settings.label, prompt.name)
+        super().__init__(client.settings.label, prompt.name, task.name)
         self._client = client
         self._prompt = prompt
         self._config = config
@@ -63,12 +64,12 @@ class AskedModel(Solver):
             self._task, self._prompt, pending.project, pending.survey, tool, self.redactor, examples
         )
         asked = as_text(messages)
-        earlier: list[Attempt] = []
+        earlier: list[ToolResult] = []
         usage = Usage()
 
         def whole(result: ToolResult) -> ToolResult:
             result = evolve(result, sample=pending.sample, prompt=as_text(messages), usage=usage)
-            return evolve(result, earlier_attempts=tuple(earlier))
+            return result.after(earlier)
 
         def keep(result: ToolResult) -> None:
             pending.bought[tool] = self.redactor.value(whole(result))
@@ -106,7 +107,7 @@ class AskedModel(Solver):
                     self.notes.append("Some replies passed although the server cut their prompts short.")
             if not self._deserves_another(result, attempts=len(earlier) + 1):
                 break
-            earlier.append(Attempt(reply=result.reply, code=result.code, stages=result.stages))
+            earlier.append(result)
             if self._config.e2e_config.error_handling_strategy == "retry":
                 name, stage = next(item for item in result.stages.items() if item[1].status is Status.FAILED)
                 plainly = f"The code failed the {name} check."
@@ -119,7 +120,7 @@ class AskedModel(Solver):
         settings = self._config.e2e_config
         if attempts >= settings.max_tool_generation_attempts or result.status is not Status.FAILED:
             return False
-        unusable = "syntax" in result.stages and result.stages["syntax"].status is Status.FAILED
+        unusable = result.kind in (FailureKind.NO_CODE, FailureKind.TRUNCATED, FailureKind.SYNTAX)
         return unusable or settings.error_handling_strategy == "retry"
 
 
@@ -127,9 +128,8 @@ def opening(
     task: Task, prompt: Prompt, project: Project, survey: Survey, tool: str, keys: Redactor, examples: str = ""
 ) -> tuple[Message, ...]:
     """The first request for a tool. Neither a granted value nor one of the model's own `keys` is in it."""
-    return task.messages(
-        prompt, project, survey.problems[tool], examples, lambda text: keys.text(survey.for_a_model(text))
-    )
+    asked = task.prompt(project, survey.problems[tool])
+    return prompt.messages(asked, lambda text: keys.text(survey.for_a_model(text)), examples)
 
 
 def first_request(conversation: str) -> str:

@@ -18,7 +18,7 @@ from mcpflow.pipeline.judge import Judge
 def audit(dataset: Path, config: Config | None = None, *, quick: bool = False) -> Audit:
     """Raises DatasetError if the path holds no project. A project that does not work is listed under `errors`."""
     config = config or Config()
-    config = evolve(config, stages=None, e2e_config=evolve(config.e2e_config, validation_level="runtime"))
+    config = evolve(config, tasks=None, stages=None, e2e_config=evolve(config.e2e_config, validation_level="runtime"))
     folders = discover(dataset)
     workflows, errors = [], []
     # The judge closes first, so that Ctrl-C does not wait for the tools in hand.

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 from functools import reduce
+from itertools import product
 from operator import or_
 
 from attrs import frozen
 
 from mcpflow.config import Config, LLMConfig
-from mcpflow.errors import ConfigError, DatasetError
+from mcpflow.errors import ConfigError, DatasetError, NotApplicableError
 from mcpflow.generation.client import MORE_ROOM, ModelClient
 from mcpflow.generation.cost import estimate_tokens, price
 from mcpflow.pipeline.asking import as_text, opening
@@ -29,6 +30,7 @@ from mcpflow.redaction import Redactor
 class PlannedPrompt:
     dataset: str
     workflow: str
+    task: str
     tool: str
     prompt: str
     """The name of the variant."""
@@ -44,7 +46,7 @@ class ModelEstimate:
     cached: int
     input_tokens: int
     output_tokens: int
-    """If each reply is as long as the original function."""
+    """If each reply is as long as the original."""
     cost: float | None
     highest_cost: float | None
     """If each reply reaches `max_tokens`, and where that is the default, the larger limit of the second request."""
@@ -56,38 +58,44 @@ class DryRun:
     models: tuple[ModelEstimate, ...]
     errors: tuple[str, ...]
     """One message for each project that could not be evaluated."""
+    notes: tuple[str, ...]
+    """And for each on which a task cannot be set."""
 
 
 async def estimate(config: Config, plan: Plan, pool: Pool, datasets: Sequence[Dataset]) -> DryRun:
-    prompts = chosen_prompts(config)
-    surveys, errors = await survey_all(pool, [project for dataset in datasets for project in dataset.projects])
-    errors += [error for dataset in datasets for error in dataset.errors]
-    if not surveys:
-        raise DatasetError("\n".join(errors))
-    check_tool_patterns(config.tools or (), surveys.values(), errors)
     clients = {settings: _client(settings, config, plan.plugins) for settings in config.chosen_models()}
     keys = reduce(or_, (client.redactor.for_code() for client in clients.values() if client), Redactor())
-    planned, requests = [], []
-    for project, survey in surveys.items():
-        names = PendingWorkflow.blank(project, survey, 0, config).tools
-        wanted = names if any(prompt.shows_examples for prompt in prompts) else ()
-        examples = {name: pool.submit(Judge.examples, project, name) for name in wanted}
-        for name in names:
-            for prompt in prompts:
+    projects = [project for dataset in datasets for project in dataset.projects]
+    planned, requests, errors, notes = [], [], [error for dataset in datasets for error in dataset.errors], []
+    for task, prompts in chosen_prompts(config, plan):
+        surveys, failures = await survey_all(pool, projects, task.name)
+        errors = list(dict.fromkeys([*failures, *errors]))
+        if not surveys:
+            raise DatasetError("\n".join(errors))
+        check_tool_patterns(config.tools or (), surveys.values(), errors)
+        notes += [survey.unsuitable for survey in surveys.values() if survey.unsuitable]
+        for project, survey in surveys.items():
+            names = PendingWorkflow.blank(project, survey, 0, config).tools
+            wanted = names if any(prompt.shows_examples for prompt in prompts) else ()
+            examples = {name: pool.submit(Judge.examples, project, name, task.name) for name in wanted}
+            for name, prompt in product(names, prompts):
                 shown = await asyncio.wrap_future(examples[name]) if prompt.shows_examples else ""
-                messages = opening(plan.task, prompt, project, survey, name, keys, shown)
-                requests.append((messages, plan.task.solution(project, survey.problems[name])))
+                messages = opening(task, prompt, project, survey, name, keys, shown)
+                requests.append((messages, task.solution(project, survey.problems[name])))
                 planned.append(
                     PlannedPrompt(
                         dataset=project.dataset,
                         workflow=project.workflow_id,
+                        task=task.name,
                         tool=name,
                         prompt=prompt.name,
                         text=as_text(messages),
                     )
                 )
+    if notes and not planned:
+        raise NotApplicableError("\n".join(notes))
     models = [await _for_model(settings, client, requests, config) for settings, client in clients.items()]
-    return DryRun(prompts=tuple(planned), models=tuple(models), errors=tuple(errors))
+    return DryRun(prompts=tuple(planned), models=tuple(models), errors=tuple(errors), notes=tuple(notes))
 
 
 def _client(settings: LLMConfig, config: Config, plugins: Plugins) -> ModelClient | None:

@@ -11,13 +11,14 @@ from mcpflow.config import Config
 from mcpflow.datasets.records import Project
 from mcpflow.errors import DatasetError, ExecutionError, MCPFlowError
 from mcpflow.pipeline.catalog import Dataset
-from mcpflow.pipeline.judge import Judge, WorkflowVerdict, internal_error_message
+from mcpflow.pipeline.judge import Judge, WorkflowVerdict
 from mcpflow.pipeline.lookup import check_tool_patterns
 from mcpflow.pipeline.pending import PendingWorkflow
 from mcpflow.pipeline.plan import Plan
 from mcpflow.pipeline.pool import Pool
 from mcpflow.pipeline.provenance import describe_run, of_one_run
 from mcpflow.pipeline.solver import Solver
+from mcpflow.pipeline.staging import internal_error_message
 from mcpflow.pipeline.survey import Survey
 from mcpflow.plugins import Plugins
 from mcpflow.results.records import DatasetResult, Run, StageResult, Status, ToolResult
@@ -34,13 +35,14 @@ class _PooledJudge:
     pool: Pool
     project: Project
     name: str
+    task: str
 
     async def examples(self) -> str:
-        return await asyncio.wrap_future(self.pool.submit(Judge.examples, self.project, self.name))
+        return await asyncio.wrap_future(self.pool.submit(Judge.examples, self.project, self.name, self.task))
 
     async def verdict(self, reply: str, truncated: bool, prompt: str | None = None) -> ToolResult:
         try:
-            verdict = self.pool.submit(Judge.judge_tool, self.project, self.name, reply, truncated, prompt)
+            verdict = self.pool.submit(Judge.judge_tool, self.project, self.name, reply, truncated, prompt, self.task)
             return await asyncio.wrap_future(verdict)
         except Exception as problem:
             return ToolResult(name=self.name, reply=reply, truncated=truncated, error=internal_error_message(problem))
@@ -63,7 +65,6 @@ class Experiment:
         self._datasets = datasets
         self._solvers = solvers
         self._provenance = describe_run(config, plugins, datasets)
-        self._workflow_stages = [stage.name for stage in plan.of_scope("workflow")]
         self._stop_at_failure = config.e2e_config.error_handling_strategy == "stop"
         # "The first failed tool" means something only when tools are taken in order.
         self._in_order = self._stop_at_failure or not config.e2e_config.allow_parallel_execution
@@ -89,7 +90,8 @@ class Experiment:
             self.stop(str(problem))
         if not self.has_results:
             first = self._solvers[0]
-            reasons = [error for errors in first.errors.values() for error in errors] or first.notes
+            reasons = [error for errors in first.errors.values() for error in errors]
+            reasons = reasons or list(dict.fromkeys(note for solver in self._solvers for note in solver.notes))
             reasons = reasons or ["There is no reply for any of the chosen tools."]
             raise DatasetError("\n".join(reasons))
 
@@ -107,38 +109,44 @@ class Experiment:
         for solver in self._solvers:
             await asyncio.wrap_future(self._pool.submit(Judge.admit, projects[0], solver.known_replies()))
         if self._config.tools:
-            surveys, errors = await survey_all(self._pool, projects)
+            surveys, errors = await survey_all(self._pool, projects, self._solvers[0].task)
             check_tool_patterns(self._config.tools, surveys.values(), errors)
 
     async def _dataset(self, dataset: Dataset) -> None:
         async with self._room:
             solvers = [solver for solver in self._solvers if not solver.stopped]
-            wanted = {project for solver in solvers for project in solver.projects_in(dataset)}
-            surveys, errors = await survey_all(self._pool, [p for p in dataset.projects if p in wanted])
-            work = []
-            for solver in solvers:
-                solver.errors[dataset.name] = [*dataset.errors, *errors]
-                solver.notes += [warning for survey in surveys.values() for warning in survey.warnings]
-                solver.workflows[dataset.name] = [one for one in solver.lay_out(dataset, surveys) if one.tools]
-                work += [(solver, pending) for pending in solver.workflows[dataset.name]]
+            for task in dict.fromkeys(solver.task for solver in solvers):
+                await self._lay_out(dataset, task, [solver for solver in solvers if solver.task == task])
+            work = [(solver, pending) for solver in solvers for pending in solver.workflows[dataset.name]]
             self._plugins.notify("mcpflow_tools_planned", count=sum(len(pending.tools) for _, pending in work))
             await self._all(self._workflow(solver, pending) for solver, pending in work)
+
+    async def _lay_out(self, dataset: Dataset, task: str, solvers: Sequence[Solver]) -> None:
+        wanted = {project for solver in solvers for project in solver.projects_in(dataset)}
+        surveys, errors = await survey_all(self._pool, [p for p in dataset.projects if p in wanted], task)
+        for solver in solvers:
+            solver.errors[dataset.name] = [*dataset.errors, *errors]
+            solver.notes += [note for one in surveys.values() for note in (*one.warnings, one.unsuitable) if note]
+            solver.workflows[dataset.name] = [one for one in solver.lay_out(dataset, surveys) if one.tools]
+
+    def _workflow_stages(self, solver: Solver) -> list[str]:
+        return [stage.name for stage in self._plan.of(solver.task).of_scope("workflow")]
 
     async def _workflow(self, solver: Solver, pending: PendingWorkflow) -> None:
         await self._all(self._tool(solver, pending, name) for name in pending.tools)
         if len(pending.results) < len(pending.tools):
             return
         try:
-            verdict = self._pool.submit(Judge.judge_workflow, pending.project, pending.finished_tools())
+            verdict = self._pool.submit(Judge.judge_workflow, pending.project, pending.finished_tools(), solver.task)
             pending.verdict = solver.redactor.value(await asyncio.wrap_future(verdict))
         except Exception as problem:
             error = StageResult(Status.ERROR, internal_error_message(problem))
-            pending.verdict = WorkflowVerdict(dict.fromkeys(self._workflow_stages, error), {})
-        result = pending.result(self._workflow_stages)
+            pending.verdict = WorkflowVerdict(dict.fromkeys(self._workflow_stages(solver), error), {})
+        result = pending.result(self._workflow_stages(solver))
         self._plugins.notify("mcpflow_workflow_finished", dataset=pending.project.dataset, result=result)
 
     async def _tool(self, solver: Solver, pending: PendingWorkflow, name: str) -> None:
-        judge = _PooledJudge(self._pool, pending.project, name)
+        judge = _PooledJudge(self._pool, pending.project, name, solver.task)
         if solver.stopped:
             return
         result = solver.redactor.value(await solver.produce(pending, name, judge))
@@ -169,19 +177,20 @@ class Experiment:
             pending_workflows = [one for one in solver.workflows.get(dataset.name, ()) if one.results or one.bought]
             errors = tuple(solver.errors.get(dataset.name, ()))
             if pending_workflows or errors:
-                workflows = tuple(pending.result(self._workflow_stages) for pending in pending_workflows)
+                workflows = tuple(pending.result(self._workflow_stages(solver)) for pending in pending_workflows)
                 datasets.append(DatasetResult(name=dataset.name, workflows=workflows, errors=errors))
         tools = (tool for dataset in datasets for workflow in dataset.workflows for tool in workflow.tools)
         return Run(
             model=solver.model,
             prompt=solver.prompt_name,
+            task=solver.task,
             samples=1
             + max(
                 (pending.sample for pending_workflows in solver.workflows.values() for pending in pending_workflows),
                 default=0,
             ),
-            stages=tuple(stage.name for stage in self._plan.stages),
-            skipped_stages=self._plan.skipped,
+            stages=tuple(stage.name for stage in self._plan.of(solver.task).stages),
+            skipped_stages=self._plan.of(solver.task).skipped,
             datasets=tuple(datasets),
             stopped=solver.stopped,
             unanswered=tuple(solver.unanswered),
@@ -190,10 +199,10 @@ class Experiment:
         )
 
 
-async def survey_all(pool: Pool, projects: Sequence[Project]) -> tuple[dict[Project, Survey], list[str]]:
+async def survey_all(pool: Pool, projects: Sequence[Project], task: str) -> tuple[dict[Project, Survey], list[str]]:
     """Run the projects' baselines. Gives the surveys of those that work, and the errors of the others."""
     surveys, errors = {}, []
-    for project, survey in [(project, pool.submit(Judge.survey, project)) for project in projects]:
+    for project, survey in [(project, pool.submit(Judge.survey, project, task)) for project in projects]:
         try:
             surveys[project] = await asyncio.wrap_future(survey)
         except DatasetError as problem:

@@ -1,40 +1,40 @@
 """Take replies through the stages. A judge is synchronous, and safe to call from several threads."""
 
-import asyncio
-import inspect
 import json
 import logging
-import time
-from collections.abc import Awaitable, Sequence
-from contextlib import closing, suppress
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any, Self, TypeVar
 
-from attrs import asdict, evolve, frozen
+from attrs import evolve, frozen
 
 from mcpflow.config import Config
 from mcpflow.datasets.records import Project
-from mcpflow.errors import ConfigError, DatasetError, MCPFlowError
+from mcpflow.errors import ConfigError, DatasetError, MCPFlowError, NotApplicableError
 from mcpflow.execution.executor import Executor
-from mcpflow.execution.jobs import WorkerLostError
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.workspace import compile_error
 from mcpflow.memo import Memo
 from mcpflow.oracle.baseline import Baseline, record_baseline
 from mcpflow.oracle.reference import Reference
-from mcpflow.pipeline.plan import Plan, PlannedStage, plan_stages
+from mcpflow.pipeline.blame import merged, without_undue_blame
+from mcpflow.pipeline.plan import Plan, PlannedStage, TaskPlan, make_plan
 from mcpflow.pipeline.recorded import are_recorded
+from mcpflow.pipeline.staging import gets_ready, internal_error_message, run_stages
 from mcpflow.pipeline.survey import Survey
 from mcpflow.plugins import Plugins
-from mcpflow.redaction import Redactor
-from mcpflow.results import strict_json
-from mcpflow.results.records import StageResult, Status, ToolResult
+from mcpflow.results.records import TOOLS_GENERATION, StageResult, Status, ToolResult
 from mcpflow.source.extraction import MAX_REPLY_CHARS
 from mcpflow.source.modules import python_text
-from mcpflow.source.splicing import SpliceError
-from mcpflow.tasks.protocol import Problem
+from mcpflow.source.splicing import SpliceError, original_source
+from mcpflow.source.whole_files import code_for, last_block
 from mcpflow.toolkit.candidate import Candidate, Submission, WorkflowCandidate
+from mcpflow.toolkit.task import Problem
 
 logger = logging.getLogger("mcpflow")
+
+T = TypeVar("T")
 
 
 @frozen
@@ -45,22 +45,40 @@ class WorkflowVerdict:
 
 @frozen
 class _Prepared:
-    """A project whose untouched workflow has run."""
+    """A task that has been set on a project."""
 
-    baseline: Baseline
+    plan: TaskPlan
+    runtime: Runtime
     reference: Reference
     problems: dict[str, Problem]
     stages: tuple[PlannedStage, ...]
     """Those that apply to it."""
+    solutions: Memo
+
+    def of_scope(self, scope: str) -> list[PlannedStage]:
+        return [stage for stage in self.stages if stage.scope == scope]
+
+    def submission(self, answers: Sequence[tuple[Problem, str]]) -> dict[str, Any]:
+        """The arguments of a Submission."""
+        project, apply = self.runtime.project, getattr(self.plan.task, "apply", None)
+        return {
+            "dataset": project.dataset,
+            "workflow": project.workflow_id,
+            "reference": self.reference,
+            "apply": cache(lambda: apply(project, answers) if apply else {}),
+        }
+
+    def solution(self, name: str) -> str:
+        text = self.solutions.get(name, lambda: self.plan.task.solution(self.runtime.project, self.problems[name]))
+        return self.runtime.placeholders.hide(text)
 
 
 class Judge:
     def __init__(self, config: Config, plan: Plan | None = None) -> None:
         self._config = config
-        self._plan = plan or plan_stages(config, Plugins())
+        self._plan = plan or make_plan(config, Plugins())
         self._executor = Executor(config)
-        self._projects = Memo()
-        self._originals = Memo()
+        self._memo = Memo()
 
     def __enter__(self) -> Self:
         return self
@@ -73,10 +91,15 @@ class Judge:
 
     def baseline(self, project: Project) -> Baseline:
         """Raises DatasetError if the untouched project does not work."""
-        return self._prepared(project).baseline
 
-    def reference(self, project: Project) -> Reference:
-        return self._prepared(project).reference
+        def record() -> Baseline:
+            logger.info("%s: running the untouched workflow", project.root)
+            return record_baseline(self._executor.runtime(project), self._plan.plugins)
+
+        return self._once(project, ["baseline"], record)
+
+    def reference(self, project: Project, task: str = TOOLS_GENERATION) -> Reference:
+        return self._prepared(project, task).reference
 
     def admit(self, project: Project, replies: Sequence[str] | None = None) -> None:
         """Raise ConfigError where these replies, or with None those that a model may write, must not be run."""
@@ -86,12 +109,19 @@ class Judge:
             if replies is None or not are_recorded(project, replies):
                 raise
 
-    def survey(self, project: Project) -> Survey:
+    def survey(self, project: Project, task: str = TOOLS_GENERATION) -> Survey:
         baseline = self.baseline(project)
-        runtime = baseline.runtime
+        runtime, problems, unsuitable = baseline.runtime, {}, ""
+        try:
+            problems = self._prepared(project, task).problems
+        except NotApplicableError as reason:
+            unsuitable = runtime.redactor.text(f"{task} is not set on {project.workflow_id}: {reason}")
         return Survey(
-            problems=self._prepared(project).problems,
-            unsupported=baseline.unsupported,
+            task=task,
+            problems=problems,
+            unsuitable=unsuitable,
+            tools=tuple(baseline.tools),
+            unsupported=baseline.unsupported if any(one.tools for one in problems.values()) else {},
             versions=runtime.versions,
             protections=runtime.protections,
             warnings=(*runtime.warnings, *project.notes),
@@ -99,205 +129,155 @@ class Judge:
             redactor=runtime.redactor,
         )
 
-    def examples(self, project: Project, name: str) -> str:
+    def examples(self, project: Project, name: str, task: str = TOOLS_GENERATION) -> str:
         """For a problem's prompt."""
-        return "\n".join(
-            self.reference(project).examples(tool.name) for tool in self._prepared(project).problems[name].tools
-        )
+        prepared = self._prepared(project, task)
+        write = getattr(prepared.plan.task, "examples", lambda *_: "")
+        return str(write(prepared.reference, prepared.problems[name]))
 
     def judge_tool(
-        self, project: Project, name: str, reply: str, truncated: bool = False, prompt: str | None = None
+        self,
+        project: Project,
+        name: str,
+        reply: str,
+        truncated: bool = False,
+        prompt: str | None = None,
+        task: str = TOOLS_GENERATION,
     ) -> ToolResult:
         """`prompt` is what the solver was first asked. It decides only which failures are marked underspecified."""
         self.admit(project, [reply])
-        result = self._judge(project, name, reply, truncated, prompt)
-        checked = {stage.name for stage in self._plan.stages if getattr(stage.stage, "original_must_pass", False)}
-        blamed = [stage for stage, one in result.stages.items() if one.status is Status.FAILED and stage in checked]
-        if not blamed:
-            return result
-        own = self._originals.get(
-            (project.root, project.digest, name), lambda: self.judge_without_blame(project, name, result.original)
-        )
-        for stage in blamed:
-            if (verdict := own.stages.get(stage)) and verdict.status is not Status.PASSED:
-                cause = next(one.message for one in own.stages.values() if one.status is not Status.PASSED)
-                message = f"no verdict: the original does not pass this as its own candidate ({cause})"
-                result = evolve(result, stages={**result.stages, stage: StageResult(Status.ERROR, message)})
-        return result
+        prepared = self._prepared(project, task)
+
+        def own() -> ToolResult:
+            return self._once(
+                project, ["original", task, name], lambda: self._judge(prepared, name, prepared.solution(name))
+            )
+
+        checked = {stage.name for stage in prepared.stages if getattr(stage.stage, "original_must_pass", False)}
+        return without_undue_blame(self._judge(prepared, name, reply, truncated, prompt), own, checked)
 
     def judge_without_blame(self, project: Project, name: str, code: str) -> ToolResult:
-        """For code that is not a solver's, such as the original's own or a mutant of it."""
-        return self._judge(project, name, code, False, None)
+        """For code that is not a solver's, such as a tool's own or a mutant of it."""
+        return self._judge(self._prepared(project, TOOLS_GENERATION), name, code)
 
-    def _judge(self, project: Project, name: str, reply: str, truncated: bool, prompt: str | None) -> ToolResult:
-        prepared, task = self._prepared(project), self._plan.task
-        problem, runtime = prepared.problems[name], prepared.baseline.runtime
+    def judge_workflow(
+        self, project: Project, tools: Sequence[ToolResult], task: str = TOOLS_GENERATION
+    ) -> WorkflowVerdict:
+        self.admit(project, [tool.reply for tool in tools])
+        prepared = self._prepared(project, task)
+        runtime = prepared.runtime
+        restored = tuple(evolve(tool, code=runtime.placeholders.restore(tool.code)) for tool in tools)
+        answers = [(prepared.problems[one.name], one.code) for one in restored]
+        candidate = WorkflowCandidate(**prepared.submission(answers), tools=restored)
+        if any(problem.by_tool for problem, _ in answers):  # these stages have counted towards the reply's verdict
+            (whole,) = tools
+            names = (one.name for one in prepared.of_scope("workflow") if one.name in whole.stages or whole.error)
+            stages = {name: whole.stages.get(name, StageResult(Status.ERROR, whole.error)) for name in names}
+        else:
+            stages = run_stages(prepared.of_scope("workflow"), candidate, runtime, tools)
+        return WorkflowVerdict(stages, _modules(candidate, tools, runtime))
+
+    def _judge(
+        self, prepared: _Prepared, name: str, reply: str, truncated: bool = False, prompt: str | None = None
+    ) -> ToolResult:
+        task, problem, runtime = prepared.plan.task, prepared.problems[name], prepared.runtime
         mask, reply = runtime.placeholders.hide, runtime.placeholders.restore(reply)
-        code = task.extract(problem, reply)
-        candidate = Candidate(
-            dataset=project.dataset,
-            workflow=project.workflow_id,
-            reference=prepared.reference,
-            apply=lambda: task.apply(project, [(problem, code)]),
+        code = task.extract(problem, reply) if hasattr(task, "extract") else last_block(reply)
+        standalone = getattr(task, "standalone", lambda _, code: code)
+        submission, traced = prepared.submission([(problem, code)]), self._config.save_intermediate_results
+        whole = Candidate(
+            **submission,
             problem=problem,
             reply=reply,
             code=code,
             truncated=truncated,
             prompt=prompt,
-            compile_error=lambda: compile_error(runtime, task.standalone(problem, code)),
+            compile_error=cache(lambda: compile_error(runtime, standalone(problem, code))),
         )
-        stages = self._run_stages(prepared, "tool", candidate, ())
-        result = ToolResult(
-            name=name,
-            stages=stages,
-            reply=mask(reply)[: MAX_REPLY_CHARS + 1],
-            code=mask(code),
-            original=mask(task.solution(project, problem)),
-            truncated=truncated,
-            protections=runtime.protections,
-        )
-        if self._config.save_intermediate_results:
-            return _with_intermediate(result, _modules(candidate, [result], runtime))
-        return result
 
-    def judge_workflow(self, project: Project, tools: Sequence[ToolResult]) -> WorkflowVerdict:
-        self.admit(project, [tool.reply for tool in tools])
-        prepared = self._prepared(project)
-        runtime = prepared.baseline.runtime
-        restored = tuple(evolve(tool, code=runtime.placeholders.restore(tool.code)) for tool in tools)
-        candidate = WorkflowCandidate(
-            dataset=project.dataset,
-            workflow=project.workflow_id,
-            reference=prepared.reference,
-            apply=lambda: self._plan.task.apply(project, [(prepared.problems[one.name], one.code) for one in restored]),
-            tools=restored,
-        )
-        stages = self._run_stages(prepared, "workflow", candidate, tools)
-        return WorkflowVerdict(stages, _modules(candidate, tools, runtime))
+        def result_of(candidate: Candidate, stages: dict[str, StageResult], original: str) -> ToolResult:
+            return ToolResult(
+                name=candidate.problem.id,
+                stages=stages,
+                reply=mask(reply)[: MAX_REPLY_CHARS + 1],
+                code=mask(candidate.code),
+                original=mask(original),
+                truncated=truncated,
+                protections=runtime.protections,
+                evidence=prepared.plan.evidence,
+            )
 
-    def _run_stages(
-        self, prepared: _Prepared, scope: str, candidate: Submission, tools: Sequence[ToolResult]
-    ) -> dict[str, StageResult]:
-        stages: dict[str, StageResult] = {}
-        traced = self._config.save_intermediate_results and scope == "tool"
-        with closing(candidate):
-            for stage in (stage for stage in prepared.stages if stage.scope == scope):
-                earlier = [stages, *(tool.stages or _unjudged(stage) for tool in tools)]
-                if result := _run(stage, candidate, earlier, prepared.baseline.runtime, traced):
-                    logger.debug("%s: %s %s %s", candidate.workflow, stage.name, result.status, result.message)
-                    stages[stage.name] = result
-        return stages
+        def judged(candidate: Candidate, original: str) -> ToolResult:
+            return result_of(
+                candidate, run_stages(prepared.of_scope("tool"), candidate, runtime, traced=traced), original
+            )
 
-    def _prepared(self, project: Project) -> _Prepared:
-        return self._projects.get((project.root, project.digest), lambda: self._prepare(project))
+        if problem.by_tool:
+            siblings: dict[str, Candidate] = {}
+            for tool in problem.tools:
+                own = Problem(tool.name, problem.data, tools=(tool,))
+                part = code_for(tool, code)
+                siblings[tool.name] = evolve(whole, **submission, problem=own, code=part, calls=[], siblings=siblings)
+            try:
+                parts = tuple(judged(one, original_source(runtime.project, one.tool)) for one in siblings.values())
+            finally:
+                for one in siblings.values():  # a later one may have started an earlier one's server again
+                    one.close()
+            together = WorkflowCandidate(**submission, tools=parts)
+            stages = run_stages(prepared.of_scope("workflow"), together, runtime, parts)
+            result = merged(result_of(whole, stages, prepared.solution(name)), parts)
+        else:
+            result = judged(whole, prepared.solution(name))
+        return _with_intermediate(result, _modules(whole, [result], runtime)) if traced else result
 
-    def _prepare(self, project: Project) -> _Prepared:
-        logger.info("%s: running the untouched workflow", project.root)
-        baseline = record_baseline(self._executor.runtime(project), self._plan.plugins)
-        reference = Reference(baseline)
-        problems = {problem.id: problem for problem in self._plan.task.problems(list(baseline.tools.values()))}
-        stages = tuple(stage for stage in self._plan.stages if _gets_ready(stage, reference, baseline.runtime))
-        return _Prepared(baseline, reference, problems, stages)
+    def _once(self, project: Project, key: Sequence[str], make: Callable[[], T]) -> T:
+        return self._memo.get((project.root, project.digest, *key), make)
+
+    def _prepared(self, project: Project, task: str) -> _Prepared:
+        return self._once(project, ["prepared", task], lambda: self._prepare(project, self._plan.of(task)))
+
+    def _prepare(self, project: Project, plan: TaskPlan) -> _Prepared:
+        baseline = self.baseline(project)
+        reference = self._once(project, ["reference"], lambda: Reference(baseline))
+        with _setting(plan, baseline.runtime):
+            if hasattr(plan.task, "view"):
+                reference = reference.seen_as(plan.task.view(reference))
+            problems = {problem.id: problem for problem in plan.task.problems(reference)}
+        stages = tuple(stage for stage in plan.stages if gets_ready(stage, reference, baseline.runtime))
+        return _Prepared(plan, baseline.runtime, reference, problems, stages, Memo())
 
 
-def _gets_ready(planned: PlannedStage, reference: Reference, runtime: Runtime) -> bool:
-    """Let a stage prepare for a project, unless it does not apply there."""
+@contextmanager
+def _setting(plan: TaskPlan, runtime: Runtime) -> Iterator[None]:
     try:
-        if hasattr(planned.stage, "applies") and not _settled(planned.stage.applies(reference)):
-            return False
-        if hasattr(planned.stage, "prepare"):
-            _settled(planned.stage.prepare(reference))
+        yield
     except (Exception, SystemExit) as problem:
         if isinstance(problem, MCPFlowError):
             raise
-        cause = runtime.redactor.text(internal_error_message(problem, planned.plugin))
-        raise DatasetError(f"{runtime.project.root}: the stage {planned.name!r} could not prepare: {cause}") from None
-    return True
-
-
-def _unjudged(planned: PlannedStage) -> dict[str, StageResult]:
-    """A tool that had no reply has passed nothing."""
-    return dict.fromkeys(planned.after, StageResult(Status.ERROR))
-
-
-def _run(
-    planned: PlannedStage,
-    candidate: Submission,
-    earlier: Sequence[dict[str, StageResult]],
-    runtime: Runtime,
-    traced: bool,
-) -> StageResult | None:
-    """One stage's result, whatever the stage does."""
-    for name in planned.after:
-        if any(name in results and results[name].status is not Status.PASSED for results in earlier):
-            return StageResult(Status.SKIPPED, f"{name} did not pass")
-    started = time.perf_counter()
-    redactor, calls_before = runtime.redactor, len(candidate.calls)
-    try:
-        try:
-            result = _settled(planned.stage.check(candidate))
-        except WorkerLostError:  # the next job gets a new worker
-            candidate.close()
-            result = _settled(planned.stage.check(candidate))
-        if result is None:
-            return None
-        if not isinstance(result, StageResult):
-            raise TypeError(f"check() must return a StageResult, not {type(result).__name__}")
-        if traced and (calls := candidate.calls[calls_before:]):
-            result = evolve(result, details={**result.details, "trace": [asdict(call) for call in calls]})
-        result = _storable(result, redactor)
-        if result.status is Status.FAILED and (cause := runtime.broken_by_sandbox(_words(result))):
-            result = evolve(result, status=Status.ERROR, message=f"{cause} ({result.message})")
-    except (Exception, SystemExit, asyncio.CancelledError) as problem:
-        result = StageResult(Status.ERROR, redactor.text(internal_error_message(problem, planned.plugin)))
-    return evolve(result, seconds=time.perf_counter() - started)
-
-
-def _words(result: StageResult) -> str:
-    return f"{result.message}\n{result.stderr}"
-
-
-def _settled(result: Any) -> Any:
-    return asyncio.run(_awaited(result)) if inspect.isawaitable(result) else result
-
-
-async def _awaited(result: Awaitable[Any]) -> Any:
-    return await result
-
-
-def internal_error_message(problem: BaseException, plugin: str | None = None) -> str:
-    """The message of an `error` result."""
-    logger.debug("Judging failed", exc_info=problem)
-    if plugin is not None:
-        return f"the plugin {plugin!r} raised {type(problem).__name__}: {problem}"
-    if isinstance(problem, MCPFlowError):
-        return str(problem)
-    return f"a fault in mcpflow: {type(problem).__name__}: {problem} (debug_mode shows the traceback)"
-
-
-def _storable(result: StageResult, redactor: Redactor) -> StageResult:
-    """The result with its secrets masked, and with nothing in it that strict JSON cannot hold."""
-    details = strict_json.plain(dict(result.details))
-    texts = {
-        name: redactor.text(str(getattr(result, name) or "")) for name in ("message", "feedback", "stdout", "stderr")
-    }
-    return evolve(result, details=redactor.value(details), **texts)  # type: ignore[arg-type]
+        cause = runtime.redactor.text(internal_error_message(problem, plan.plugin))
+        raise DatasetError(f"{runtime.project.root}: the task {plan.name!r} could not be set: {cause}") from None
 
 
 def _modules(candidate: Submission, tools: Sequence[ToolResult], runtime: Runtime) -> dict[str, str]:
     """The changed files with all of these tools swapped in; none unless every one of them can be."""
     if all("syntax" in tool.stages and tool.stages["syntax"].status is Status.PASSED for tool in tools):
         with suppress(SpliceError):
-            return {path: runtime.placeholders.hide(python_text(data)) for path, data in candidate.files.items()}
+            files = candidate.files.items()
+            return {path: runtime.placeholders.hide(python_text(data)) for path, data in files if data}
     return {}
 
 
 def _with_intermediate(result: ToolResult, files: dict[str, str]) -> ToolResult:
-    """Add the spliced files, and move the stages' traces of calls into files of their own."""
-    stages = {}
-    for name, stage in result.stages.items():
-        details = dict(stage.details)
-        if "trace" in details:
-            files[f"trace_{name}.json"] = json.dumps(details.pop("trace"), indent=2)
-        stages[name] = evolve(stage, details=details)
-    return evolve(result, stages=stages, intermediate=files)
+    """Add the changed files, and move the stages' traces of calls into files of their own."""
+
+    def without_traces(one: ToolResult, prefix: str) -> ToolResult:
+        stages = {}
+        for name, stage in one.stages.items():
+            details = dict(stage.details)
+            if "trace" in details:
+                files[f"trace_{prefix}{name}.json"] = json.dumps(details.pop("trace"), indent=2)
+            stages[name] = evolve(stage, details=details)
+        return evolve(one, stages=stages)
+
+    parts = tuple(without_traces(part, f"{part.name}_") for part in result.parts)
+    return evolve(without_traces(result, ""), parts=parts, intermediate=files)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from mcpflow.datasets.records import Project
-from mcpflow.errors import ConfigError, DatasetError
+from mcpflow.errors import ConfigError, DatasetError, NotApplicableError
 from mcpflow.pipeline.catalog import Dataset, is_named
 from mcpflow.pipeline.survey import Survey
 from mcpflow.selection import is_chosen
@@ -35,13 +35,15 @@ def project_of(tool: str, surveys: dict[Project, Survey], errors: Sequence[str])
             raise DatasetError(f"The tool {tool!r} cannot be regenerated: {survey.unsupported[tool]}")
     if errors:
         raise DatasetError("\n".join(errors))
+    if surveys and all(survey.unsuitable for survey in surveys.values()):
+        raise NotApplicableError("\n".join(survey.unsuitable for survey in surveys.values()))
     choices = did_you_mean(tool, {name for survey in surveys.values() for name in survey.problems})
     raise ConfigError(f"There is no tool {tool!r}. {choices}")
 
 
 def check_tool_patterns(patterns: Sequence[str], surveys: Collection[Survey], errors: Sequence[str]) -> None:
     """Raise ConfigError for a pattern that chooses no tool that can be regenerated."""
-    names = {name for survey in surveys for name in survey.problems}
+    names = {name for survey in surveys for name in (*survey.problems, *survey.tools)}
     unsupported = {name: reason for survey in surveys for name, reason in survey.unsupported.items()}
     for pattern in patterns:
         if any(is_chosen(name, [pattern]) for name in names):

@@ -2,14 +2,14 @@
 
 from collections.abc import Container, Iterable
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
 from mcpflow.config import Config
 from mcpflow.datasets.records import Project
 from mcpflow.pipeline.judge import WorkflowVerdict
 from mcpflow.pipeline.survey import Survey
 from mcpflow.results.records import NO_REPLY, StageResult, Status, ToolResult, WorkflowResult
-from mcpflow.selection import is_chosen
+from mcpflow.selection import is_covered
 
 
 @define(kw_only=True, eq=False)
@@ -47,7 +47,11 @@ class PendingWorkflow:
         verdict = self.verdict or WorkflowVerdict(
             dict.fromkeys(workflow_stages, StageResult(Status.SKIPPED, unfinished)), {}
         )
-        tools, known = self.finished_tools(), self.bought | self.results
+        tools, known, answer = self.finished_tools(), self.bought | self.results, None
+        if len(tools) == 1 and tools[0].parts:
+            answer = evolve(tools[0], parts=())
+            shared = {"sample": self.sample, "prompt": answer.prompt, "answered_by": answer.answered_by}
+            tools = tuple(evolve(part, **shared) for part in tools[0].parts)  # type: ignore[arg-type]
         stages = [*verdict.stages.values(), *(stage for tool in tools for stage in tool.stages.values())]
         return WorkflowResult(
             workflow_id=self.project.workflow_id,
@@ -62,8 +66,15 @@ class PendingWorkflow:
             dataset_hash=self.project.digest,
             versions=self.survey.versions,
             protections=self.survey.protections,
+            task=self.survey.task,
+            answer=answer,
         )
 
 
 def chosen_tools(survey: Survey, config: Config) -> list[str]:
-    return [name for name in survey.problems if config.tools is None or is_chosen(name, config.tools)]
+    """A problem that is no tool goes with any tool of its workflow."""
+
+    def names(problem: str) -> list[str]:
+        return [problem, *(() if problem in survey.tools else survey.tools)]
+
+    return [one for one in survey.problems if any(is_covered(name, config.tools or ()) for name in names(one))]

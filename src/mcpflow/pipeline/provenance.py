@@ -25,7 +25,7 @@ from mcpflow.providers.keys import SETTING
 from mcpflow.redaction import Redactor
 from mcpflow.results.records import Provenance, Responder, ToolResult
 
-RULES_VERSION = 2
+RULES_VERSION = 3
 """Raise it with any change that can move a verdict, and give the reason in the changelog."""
 
 

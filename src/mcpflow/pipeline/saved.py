@@ -14,17 +14,19 @@ from mcpflow.generation.replies import SavedReply, read_replies, replies_of
 from mcpflow.pipeline.asking import first_request
 from mcpflow.pipeline.catalog import Dataset, is_named
 from mcpflow.pipeline.pending import PendingWorkflow, chosen_tools
+from mcpflow.pipeline.plan import Plan
 from mcpflow.pipeline.recorded import RECORDED_REPLIES, is_the_example, recorded_replies
 from mcpflow.pipeline.solver import Judging, Solver
 from mcpflow.pipeline.survey import Survey
 from mcpflow.results.layout import REPLIES
-from mcpflow.results.records import Attempt, Origin, Provenance, Run, ToolResult
+from mcpflow.results.records import TOOLS_GENERATION, Origin, Provenance, Run, ToolResult
 from mcpflow.results.storage import holds_results, read_runs
 from mcpflow.textfiles import did_you_mean
+from mcpflow.wire.call import show_value
 
 
 class SavedReplies(Solver):
-    """The lines of one model with one prompt. `source` is the run that they are from, if that is at hand."""
+    """The lines of one model with one prompt and task. `source` is the run that they are from, if that is at hand."""
 
     def __init__(
         self,
@@ -34,8 +36,11 @@ class SavedReplies(Solver):
         config: Config,
         source: Run | None = None,
     ) -> None:
-        model, prompt = (source.model, source.prompt) if source else replies[0].run
-        super().__init__(model or f"replies/{path.stem}", prompt)
+        model, prompt, task = (source.model, source.prompt, source.task) if source else replies[0].run
+        super().__init__(model or f"replies/{path.stem}", prompt, task)
+        if own := next((reply for reply in replies if reply.extra.get("task")), None):
+            named = show_value(own.extra["task"])
+            self.notes.append(f"Line {own.line} has the `task` {named}, which is none. It was judged as {task}.")
         self._provenance = _provenance(replies, source)
         if self._provenance.replay_of:
             self.notes.append("No model was asked: saved replies were judged again. Tokens and cost are their run's.")
@@ -56,7 +61,8 @@ class SavedReplies(Solver):
         return self._provenance
 
     def projects_in(self, dataset: Dataset) -> Sequence[Project]:
-        if self._config.tools:  # only a survey shows whether a project without replies was to have any
+        # Only a survey shows whether a project without replies was to have any.
+        if self._config.tools or self.task != TOOLS_GENERATION:
             return dataset.projects
         lines = self._lines[dataset.name]
         unplaced = any(not _possible_homes(reply, dataset) for reply in lines)  # to be reported by lay_out
@@ -71,7 +77,7 @@ class SavedReplies(Solver):
         by_project: dict[Project, list[SavedReply]] = defaultdict(list)
         for reply in self._lines[dataset.name]:
             if home := self._home(reply, dataset, surveys):
-                by_project[home].append(reply)
+                by_project[home].append(evolve(reply, tool=reply.tool or next(iter(surveys[home].problems))))
         workflows = []
         for project in filter(by_project.__contains__, surveys):
             samples = self._number(by_project[project], dataset)
@@ -98,26 +104,29 @@ class SavedReplies(Solver):
         origin = saved.origin or Origin()
         asked = first_request(origin.prompt_text) or None
         earlier = [await judge.verdict(reply, truncated, asked) for reply, truncated in origin.earlier_replies]
+        result = await judge.verdict(saved.reply, saved.extra.get("truncated") is True, asked)
         return evolve(
-            await judge.verdict(saved.reply, saved.extra.get("truncated") is True, asked),
+            result.after(earlier),
             extra=saved.extra,
             prompt=origin.prompt_text,
             usage=origin.usage,
             reasoning=origin.reasoning,
             answered_by=origin.answered_by,
-            earlier_attempts=tuple(Attempt(reply=one.reply, code=one.code, stages=one.stages) for one in earlier),
         )
 
     def _home(self, reply: SavedReply, dataset: Dataset, surveys: dict[Project, Survey]) -> Project | None:
         """The one project that a reply is for. Where there is none, the reason is recorded."""
         possible = _possible_homes(reply, dataset)
         known = {project: surveys[project] for project in possible if project in surveys}
-        homes = [project for project, survey in known.items() if reply.tool in survey.problems]
+        homes = [project for project, survey in known.items() if _has_its_problem(survey, reply)]
         if len(homes) == 1:
             return homes[0]
         if homes:
             names = ", ".join(project.workflow_id for project in homes)
-            problem = f'several workflows have a tool {reply.tool!r} ({names}). Add "workflow" to the line.'
+            what = f"a tool {reply.tool!r}" if self.task == TOOLS_GENERATION else "this task"
+            problem = f'several workflows have {what} ({names}). Add "workflow" to the line.'
+        elif known and all(survey.unsuitable for survey in known.values()):
+            problem = " ".join(survey.unsuitable for survey in known.values())
         elif reason := next((s.unsupported[reply.tool] for s in known.values() if reply.tool in s.unsupported), ""):
             self.notes.append(f"Not judged: the reply for {reply.tool}, which cannot be regenerated: {reason}")
             return None
@@ -128,7 +137,8 @@ class SavedReplies(Solver):
             problem = f"the dataset {dataset.name!r} has no workflow {reply.workflow!r}. {names}"
         else:
             names = did_you_mean(reply.tool, {name for survey in known.values() for name in survey.problems})
-            problem = f"the dataset {dataset.name!r} has no tool {reply.tool!r}. {names}"
+            what = "tool" if self.task == TOOLS_GENERATION else f"`tool` for {self.task} named"
+            problem = f"the dataset {dataset.name!r} has no {what} {reply.tool!r}. {names}"
         self._complain(dataset, reply, problem)
         return None
 
@@ -148,8 +158,8 @@ class SavedReplies(Solver):
         self.errors.setdefault(dataset.name, []).append(f"{self._path}, line {reply.line}: {problem}")
 
 
-def replies_by_run(path: Path, datasets: Sequence[Dataset], config: Config) -> list[SavedReplies]:
-    """One solver for each run of a results folder, or for each model and prompt that a file names."""
+def replies_by_run(path: Path, datasets: Sequence[Dataset], config: Config, plan: Plan) -> list[SavedReplies]:
+    """One solver for each run of a results folder, or for each model, prompt and task that a file names."""
     groups: list[tuple[list[SavedReply], Run | None]]
     if holds_results(path):
         runs = read_runs(path)
@@ -160,8 +170,10 @@ def replies_by_run(path: Path, datasets: Sequence[Dataset], config: Config) -> l
             raise ConfigError(
                 f"{path.parent}: holds no results. Give the folder that a run wrote, or a file of replies."
             )
-        by_run: dict[tuple[str, str], list[SavedReply]] = defaultdict(list)
-        for reply in read_replies(path):
+        by_run: dict[tuple[str, str, str], list[SavedReply]] = defaultdict(list)
+        for reply in read_replies(
+            path, plan.tasks, config.tasks[0] if len(config.tasks or ()) == 1 and config.tasks else TOOLS_GENERATION
+        ):
             by_run[reply.run].append(reply)
         groups = [(lines, None) for lines in by_run.values()]
     groups = [([_renamed(reply, datasets) for reply in lines], run) for lines, run in groups]
@@ -169,12 +181,25 @@ def replies_by_run(path: Path, datasets: Sequence[Dataset], config: Config) -> l
         raise ConfigError(f"{path.parent}: its runs got no reply, so there is nothing to judge. Run the model again.")
     if not any(_is_for(reply, dataset) for reply in replies for dataset in datasets):
         raise ConfigError(f"{path}: no reply is for a dataset of this run: {_stray(replies[0], datasets)}")
-    return [SavedReplies(path, lines, datasets, config, run) for lines, run in groups]
+    solvers = [SavedReplies(path, lines, datasets, config, run) for lines, run in groups]
+    present = list(dict.fromkeys(solver.task for solver in solvers))
+    wanted = [plan.of(task).name for task in config.tasks or present]
+    if lacking := [task for task in wanted if task not in present]:
+        raise ConfigError(
+            f"{path}: no reply is for the task {lacking[0]}. They are for {', '.join(present)}. "
+            'Choose that with --task, or correct "task" in the lines.'
+        )
+    chosen = [solver for solver in solvers if solver.task in wanted]
+    if others := [task for task in present if task not in wanted]:
+        chosen[0].notes.append(f"Not judged: the replies for {', '.join(others)}, which was not chosen.")
+    return chosen
 
 
 def replies_of_the_example(datasets: Sequence[Dataset], config: Config) -> SavedReplies:
-    """Raises ConfigError for any other dataset, which needs a model."""
-    if [is_the_example(project) for dataset in datasets for project in dataset.projects] != [True]:
+    """Raises ConfigError for any other dataset or task, which needs a model."""
+    if [is_the_example(project) for dataset in datasets for project in dataset.projects] != [True] or set(
+        config.tasks or ()
+    ) - {TOOLS_GENERATION}:
         raise ConfigError(
             "No model is configured. Name one with --model PROVIDER/NAME (model= in Python) or with "
             "llm_config.model_name, or judge saved replies with --replies FILE."
@@ -187,6 +212,10 @@ def replies_of_the_example(datasets: Sequence[Dataset], config: Config) -> Saved
         "To go live, set OPENAI_API_KEY and run: mcpflow run --model openai/gpt-4o"
     )
     return solver
+
+
+def _has_its_problem(survey: Survey, reply: SavedReply) -> bool:
+    return reply.tool in survey.problems if reply.tool else len(survey.problems) == 1
 
 
 def _provenance(replies: Sequence[SavedReply], source: Run | None) -> Provenance:

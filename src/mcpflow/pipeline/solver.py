@@ -1,4 +1,4 @@
-"""Who is being judged: one model with one prompt, or a file of saved replies."""
+"""Who is being judged: on one task, one model with one prompt, or a file of saved replies."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -24,7 +24,8 @@ class Judging(Protocol):
 class Solver(ABC):
     """A source of replies, and what has become of them so far. It ends up as one `Run`."""
 
-    def __init__(self, model: str, prompt_name: str = "default") -> None:
+    def __init__(self, model: str, prompt_name: str, task: str) -> None:
+        self.task = task
         self.model = model
         self.prompt_name = prompt_name
         self.workflows: dict[str, list[PendingWorkflow]] = {}

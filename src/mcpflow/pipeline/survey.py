@@ -3,14 +3,18 @@
 from attrs import frozen
 
 from mcpflow.redaction import Placeholders, Redactor
-from mcpflow.tasks.protocol import Problem
+from mcpflow.toolkit.task import Problem
 
 
 @frozen(kw_only=True)
 class Survey:
     """What the rest of a run needs to know of a baseline. Unlike a baseline, it can travel between machines."""
 
+    task: str
     problems: dict[str, Problem]
+    unsuitable: str
+    """Why the task cannot be set on the project, if it cannot."""
+    tools: tuple[str, ...]
     unsupported: dict[str, str]
     versions: dict[str, str]
     protections: dict[str, bool]

@@ -7,7 +7,15 @@ from mcpflow.reports.terminal import one_line
 from mcpflow.results import phrases
 from mcpflow.results.markup import MARKS
 from mcpflow.results.metrics import Measure, Metrics, problems
-from mcpflow.results.records import DatasetResult, Run, StageResult, Status, ToolResult, WorkflowResult
+from mcpflow.results.records import (
+    TOOLS_GENERATION,
+    DatasetResult,
+    Run,
+    StageResult,
+    Status,
+    ToolResult,
+    WorkflowResult,
+)
 from mcpflow.results.report import Report
 from mcpflow.results.rows import remarks
 
@@ -52,9 +60,15 @@ def _run(run: Run) -> Iterator[str]:
     if answered := list(dict.fromkeys(one.model for one in run.provenance.answered_by if one.model)):
         yield f"Answered by: {phrases.listed(answered)}"
     yield f"Prompt: {run.prompt}"
+    if run.task != TOOLS_GENERATION:
+        yield f"Task: {run.task}"
     if len(run.datasets) > 1:
         yield f"Datasets: {len(run.datasets)}"
-        yield f"Tools that passed, over all datasets: {metrics.verdicts.passed} of {len(metrics.tools)}"
+        passed, what = (
+            sum(one.passed for one in metrics.answers),
+            "Tools" if run.task == TOOLS_GENERATION else "Answers",
+        )
+        yield f"{what} that passed, over all datasets: {passed} of {len(metrics.answers)}"
         yield from _pass_at_k(metrics.passed)
     yield from _usage(metrics)
     if metrics.has_errors:
@@ -68,7 +82,9 @@ def _dataset(run: Run, dataset: DatasetResult) -> Iterator[str]:
     yield "=== Evaluation Results ==="
     yield f"Dataset: {dataset.name}"
     if dataset.workflows or not dataset.errors:
-        yield from _totals(Metrics(run, dataset))
+        metrics = Metrics(run, dataset)
+        yield from _tool_totals(metrics) if run.task == TOOLS_GENERATION else _answer_totals(metrics)
+        yield from _rates(metrics)
     for error in dataset.errors:
         yield from _message("! Dataset error, not scored: ", error, indent="")
     yield ""
@@ -77,7 +93,7 @@ def _dataset(run: Run, dataset: DatasetResult) -> Iterator[str]:
         yield from _workflow(workflow, sampled)
 
 
-def _totals(metrics: Metrics) -> Iterator[str]:
+def _tool_totals(metrics: Metrics) -> Iterator[str]:
     stages = {name: metrics.stage(name) for name in ["syntax", "registration", "individual", *metrics.tool_stages]}
     added = {name: measure for name, measure in metrics.workflow_stages.items() if name != "workflow"}
     yield f"Total workflows: {len(metrics.workflows)}"
@@ -91,6 +107,18 @@ def _totals(metrics: Metrics) -> Iterator[str]:
     yield f"Workflow success rate: {_rate(metrics.passed_workflows)}"
     for name, measure in (stages | added).items():
         yield f"{_RATES.get(name, f'{name} success rate')}: {_rate(measure)}"
+
+
+def _answer_totals(metrics: Metrics) -> Iterator[str]:
+    yield f"Total answers: {len(metrics.answers)}"
+    yield f"Answers that passed: {_count(metrics.passed)}"
+    if metrics.whole_answers:
+        yield f"Tools in them that passed: {metrics.verdicts.passed} of {len(metrics.tools)}"
+    for name, measure in metrics.stages.items():
+        yield f"{_RATES.get(name, f'{name} success rate')}: {_rate(measure)}"
+
+
+def _rates(metrics: Metrics) -> Iterator[str]:
     yield f"Average execution time: {phrases.seconds(metrics.average_execution_time)}"
     yield from _pass_at_k(metrics.passed)
     if metrics.retried_tools:
@@ -141,7 +169,8 @@ def _workflow(workflow: WorkflowResult, sampled: bool) -> Iterator[str]:
     if set(workflow.stages) - {"workflow"}:
         yield f"    {_marks(workflow.stages)}"
     yield from _reasons(workflow.stages, workflow.status, indent="    ")
-    yield f"  Tools regenerated: {len(workflow.tools)}"
+    if workflow.answer or workflow.task == TOOLS_GENERATION:
+        yield f"  Tools regenerated: {len(workflow.tools)}"
     for tool in workflow.tools:
         yield from _tool(tool)
     if workflow.left_out:

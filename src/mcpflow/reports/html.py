@@ -9,19 +9,21 @@ from mcpflow.reports import graph
 from mcpflow.reports.details import Details, Place
 from mcpflow.reports.page import render_page
 from mcpflow.results import phrases
-from mcpflow.results.comparison import against_the_first
+from mcpflow.results.comparison import against_the_first, firsts
 from mcpflow.results.metrics import Metrics, Tally
-from mcpflow.results.records import Run, Status, WorkflowResult, WorkflowStep
+from mcpflow.results.records import WORST_FIRST, Run, Status, WorkflowResult, WorkflowStep
 from mcpflow.results.report import Report
 
-_WORST_FIRST = [Status.FAILED, Status.ERROR, Status.SKIPPED, Status.PASSED]
 _STAGE_QUESTIONS = {
     "syntax": "Does the reply hold code that compiles?",
     "registration": "Does the server list the tool, with the parameters that it had?",
     "individual": "Does it run wherever the original ran, and pass the dataset's cases?",
     "behavior": "Do its results, errors, files and later state agree with the original's?",
     "unit": "Do the project's own tests still pass?",
-    "workflow": "Does the workflow run with all regenerated tools at once? This is no part of pass@1.",
+    "workflow": "Does the workflow run with all regenerated tools at once? For tools_generation, no part of pass@1.",
+    "format": "Does the reply hold an order of all the steps, with no cycle?",
+    "order": "Do the steps, played in that order, give the results of the workflow?",
+    "outcome": "Does the runner work on the real server, and reach the outcome of the workflow?",
 }
 
 
@@ -95,6 +97,7 @@ def render_html(report: Report) -> str:
         questions=_STAGE_QUESTIONS,
         further_k=sorted({k for column in columns for k in column.metrics.passed.pass_at_k} - {1}),
         comparisons=against_the_first(report.runs),
+        firsts=firsts(report.runs),
         rows=sorted(rows, key=lambda row: row.rank),
         flows=sorted(flows, key=lambda flow: flow.rank),
         details=details.document(),
@@ -129,7 +132,7 @@ def _collect(columns: Sequence[_Column], details: Details) -> tuple[list[_Row], 
 
 
 def _rank(mark: _Mark) -> int:
-    return _WORST_FIRST.index(mark.status)
+    return WORST_FIRST.index(mark.status)
 
 
 def _totals(columns: Sequence[_Column]) -> tuple[Tally, Tally]:
@@ -171,5 +174,5 @@ def _provenance(column: _Column) -> dict[str, object]:
         for dataset in run.datasets
         for workflow in dataset.workflows
     }
-    heading = {"model": run.model, "prompt": run.prompt, "samples": run.samples, "stages": run.stages}
+    heading = {key: getattr(run, key) for key in ("model", "prompt", "task", "samples", "stages")}
     return {**heading, **attrs.asdict(run.provenance), "workflows": workflows}

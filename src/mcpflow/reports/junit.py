@@ -18,7 +18,7 @@ def render_junit(report: Report) -> str:
 
 
 def _suites(run: Run, prefix: str) -> Iterator[JUnitSuite]:
-    properties = {"model": run.model, "prompt": run.prompt, "stages": phrases.basis(run)}
+    properties = {"model": run.model, "prompt": run.prompt, "task": run.task, "stages": phrases.basis(run)}
     properties |= {label: str(count) for label, count in phrases.special_counts(Metrics(run)).items()}
     properties |= {f"note {n}": text for n, text in enumerate(phrases.caveats(run), 1)}
     for dataset in run.datasets:
@@ -40,7 +40,8 @@ def _cases(dataset: DatasetResult, suite: str) -> Iterator[JUnitCase]:
         for tool in workflow.tools:
             yield _case(tool.name + sample, classname, tool.status, tool.stages, remarks(tool))
         if workflow.stages:
-            yield _case(f"whole workflow{sample}", classname, workflow.status, workflow.stages, [])
+            stages = (workflow.answer or workflow).stages
+            yield _case(f"whole workflow{sample}", classname, workflow.status, stages, [])
         left_out |= {(classname, name): reason for name, reason in workflow.left_out.items()}
     for (classname, name), reason in left_out.items():
         yield JUnitCase(name=name, classname=classname, status=Status.SKIPPED, message=reason)

@@ -20,7 +20,7 @@ MAX_PROBLEMS = 100
 _MAX_REASON_CHARS = 400
 _MOST_COLUMNS = 6
 
-_LEVELS = ("easy", "medium", "hard")
+_LEVELS = ("easy", "medium", "hard", "frontier")
 _INTERVALS = (phrases.THESE_TOOLS.capitalize(), phrases.OTHER_WORKFLOWS.capitalize())
 
 
@@ -49,7 +49,7 @@ def _model_row(label: str, metrics: Metrics) -> list[str]:
 
 
 def _by_level(runs: Mapping[str, Run]) -> list[str]:
-    """A level is a dataset: those of the bundled suite are easy, medium and hard."""
+    """A level is a dataset: `_LEVELS` are those of the bundled suite."""
     names = {dataset.name for run in runs.values() for dataset in run.datasets}
     if len(names) < 2:
         return []
@@ -107,7 +107,9 @@ def _run(run: Run) -> Iterator[str]:
 
     measures = [(cell(name), measure) for name, measure in metrics.stages.items()]
     if metrics.passed.tally.total:
-        measures.insert(len(metrics.tool_stages), ("**all of these**", metrics.passed))
+        measures.insert(
+            len(metrics.stages if metrics.whole_answers else metrics.tool_stages), ("**all of these**", metrics.passed)
+        )
     further = sorted({k for _, measure in measures for k in measure.pass_at_k} - {1})
     header = ["Stage", "Passed", "Failed", "Errors", "pass@1", *_INTERVALS, *(f"pass@{k}" for k in further)]
     yield from table(header, ([name, *_measured(measure, further)] for name, measure in measures))

@@ -98,6 +98,10 @@ class Comparison:
 
 def compare_runs(baseline: Run, other: Run, labels: Labels) -> Comparison:
     """Raises ConfigError if no tool has a verdict of any stage in both."""
+    if baseline.task != other.task:
+        raise ConfigError(
+            f"{labels[0]} is a run of {baseline.task}, and {labels[1]} one of {other.task}. Compare runs of one task."
+        )
     old, new = _samples(baseline), _samples(other)
     matches = _matches(old, new)
     before, after = Metrics(baseline), Metrics(other)
@@ -124,12 +128,18 @@ def compare_runs(baseline: Run, other: Run, labels: Labels) -> Comparison:
     )
 
 
+def firsts(runs: Sequence[Run]) -> dict[int, int]:
+    """For each run that is not the first of its task, the place of the one that is."""
+    tasks = [run.task for run in runs]
+    return {place: tasks.index(task) for place, task in enumerate(tasks) if tasks.index(task) < place}
+
+
 def against_the_first(runs: Sequence[Run]) -> dict[int, Comparison]:
-    """For a report: by its place, each run whose pass@1 can be compared with the first's."""
+    """For a report: by its place, each run whose pass@1 can be compared with that of its task's first."""
     labels, found = run_labels(runs), {}
-    for place in range(1, len(runs)):
+    for place, first in firsts(runs).items():
         with suppress(ConfigError):
-            found[place] = compare_runs(runs[0], runs[place], (labels[0], labels[place]))
+            found[place] = compare_runs(runs[first], runs[place], (labels[first], labels[place]))
     return {place: comparison for place, comparison in found.items() if comparison.overall}
 
 

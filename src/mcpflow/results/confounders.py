@@ -23,7 +23,7 @@ _PASSED_OVER = {
     *("save_intermediate_results", "jobs", "scheduler", "cache", "max_cost", "fail_under"),
     *("e2e_config.allow_parallel_execution", "e2e_config.generated_module_name", "e2e_config.warm_workers"),
     *("dataset_path", "models", "llm_config", "replies", "prompts", "templates_path", "samples", "seed", "tools"),
-    *("stages", "e2e_config.validation_level"),
+    *("tasks", "stages", "e2e_config.validation_level"),
 }
 
 
@@ -82,7 +82,7 @@ def _prompts(first: Run, second: Run, labels: Labels, twins: Twins) -> Iterator[
 
 def _reworded(first: list[WorkflowResult], second: list[WorkflowResult]) -> list[str]:
     old, new = (
-        {tool.name: tool.prompt for workflow in samples for tool in workflow.tools if tool.prompt}
+        {tool.name: tool.prompt for workflow in samples for tool in workflow.answers if tool.prompt}
         for samples in (first, second)
     )
     return [name for name, text in old.items() if new.get(name, text) != text]

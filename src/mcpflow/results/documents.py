@@ -8,9 +8,19 @@ import cattrs
 
 from mcpflow.results.kinds import FailureKind
 from mcpflow.results.metrics import Measure, Metrics, counted_as, problems
-from mcpflow.results.records import DatasetResult, Origin, Run, StageResult, Status, ToolResult, WorkflowResult
+from mcpflow.results.records import (
+    TOOLS_GENERATION,
+    DatasetResult,
+    Origin,
+    Run,
+    StageResult,
+    Status,
+    ToolResult,
+    WorkflowResult,
+)
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
+"""The newest. A document is written as 1 unless it needs 2, for a task other than `tools_generation`."""
 
 # summary.json is for reading at a glance; the evaluation file has all of the output.
 _SUMMARY_STDERR_CHARS = 2000
@@ -51,10 +61,11 @@ def overall_summary(run: Run, summary_files: Sequence[str]) -> Document:
 def index_of_runs(runs: Sequence[Run], summary_files: Sequence[str]) -> Document:
     """The `overall_summary.json` above the trees of several runs."""
     entries = [
-        {"model": run.model, "prompt": run.prompt, "file": file, "stopped": run.stopped, **_totals(Metrics(run))}
+        {"model": run.model, "prompt": run.prompt, "task": run.task, "file": file, "stopped": run.stopped}
+        | _totals(Metrics(run))
         for run, file in zip(runs, summary_files, strict=True)
     ]
-    return {"schema_version": SCHEMA_VERSION, "runs": entries}
+    return {"schema_version": _version(*(run.task for run in runs)), "runs": entries}
 
 
 def dataset_summary(run: Run, dataset: DatasetResult, evaluation_files: Sequence[str]) -> Document:
@@ -62,7 +73,7 @@ def dataset_summary(run: Run, dataset: DatasetResult, evaluation_files: Sequence
         {**_workflow_entry(workflow), "file": file, "tools": [_tool_entry(tool) for tool in workflow.tools]}
         for workflow, file in zip(dataset.workflows, evaluation_files, strict=True)
     ]
-    heading = {"schema_version": SCHEMA_VERSION, "dataset_name": dataset.name, **_heading(run)}
+    heading = {"schema_version": _version(run.task), "dataset_name": dataset.name, **_heading(run)}
     return {**heading, **_totals(Metrics(run, dataset)), "results": results}
 
 
@@ -74,19 +85,20 @@ def evaluation(workflow: WorkflowResult) -> Document:
         for tool in workflow.tools
     ]
     record = converter.unstructure(attrs.evolve(workflow, tools=()))
-    return {"schema_version": SCHEMA_VERSION, **_workflow_entry(workflow), **record, "tools": tools}
+    return {"schema_version": _version(workflow.task), **_workflow_entry(workflow), **record, "tools": tools}
 
 
 def replies(run: Run) -> Iterator[Document]:
     """The lines of a replies file that has the run judged again."""
     for dataset in run.datasets:
         for workflow in dataset.workflows:
-            for tool in workflow.tools:
+            for tool in workflow.answers:
                 if tool.error and not tool.reply:
                     continue
                 line = {
                     "dataset": dataset.name,
                     "workflow": workflow.workflow_id,
+                    **({} if run.task == TOOLS_GENERATION else {"task": run.task}),
                     "tool": tool.name,
                     "sample": tool.sample,
                     "reply": tool.reply,
@@ -117,13 +129,18 @@ def _origin(run: Run, workflow: WorkflowResult, tool: ToolResult) -> Origin:
     )
 
 
+def _version(*tasks: str) -> int:
+    return 1 if set(tasks) <= {TOOLS_GENERATION} else SCHEMA_VERSION
+
+
 def _heading(run: Run) -> Document:
     return {
-        "schema_version": SCHEMA_VERSION,
+        "schema_version": _version(run.task),
         "framework_version": run.provenance.framework_version,
         "evaluation_id": run.provenance.evaluation_id,
         "model": run.model,
         "prompt": run.prompt,
+        "task": run.task,
         "stages": run.stages,
         "skipped_stages": run.skipped_stages,
         "stopped": run.stopped,
@@ -162,6 +179,7 @@ def _totals(metrics: Metrics) -> Document:
             name: {**attrs.asdict(measure.tally), "rate": measure.rate, **_pass_at_k(measure)}
             for name, measure in metrics.stages.items()
         },
+        "measures": metrics.measures,
         "usage": {**attrs.asdict(metrics.usage), "average_latency": metrics.average_latency},
         "errors": metrics.dataset_errors,
     }

@@ -18,6 +18,7 @@ class FailureKind(StrEnum):
     WRONG_REFUSAL = "wrong refusal"
     WRONG_EFFECT = "wrong effect"
     WRONG_STATE = "wrong state"
+    WRONG_ORDER = "wrong order"
     UNIT_TEST = "unit test"
     OTHER = "other"
 

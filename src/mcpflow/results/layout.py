@@ -6,7 +6,8 @@ from typing import Any
 
 from mcpflow.results import documents, strict_json
 from mcpflow.results.names import Folder, IsFree
-from mcpflow.results.records import DatasetResult, Run, ToolResult
+from mcpflow.results.phrases import distinctions
+from mcpflow.results.records import TOOLS_GENERATION, DatasetResult, Run, ToolResult
 from mcpflow.results.repeating import files_to_repeat
 
 OVERALL_SUMMARY = "overall_summary.json"
@@ -27,10 +28,9 @@ def result_files(runs: Sequence[Run], extra_files: Mapping[str, str], is_free: I
     if len(runs) == 1:
         yield from _tree(runs[0], top, top.path / OVERALL_SUMMARY, files_to_repeat(runs, top, replies))
         return
-    with_prompt = len({run.prompt for run in runs}) > 1
     summaries = []
     for number, run in enumerate(runs):
-        tree = top.folder(f"{run.model}--{run.prompt}" if with_prompt else run.model, owner=number)
+        tree = top.folder("--".join([run.model, *distinctions(run, runs)]), owner=number)
         summaries.append(tree.file("overall_summary", ".json"))
         yield tree.nested_file(REPLIES), _replies([run])
         yield from _tree(run, tree, summaries[-1])
@@ -73,9 +73,10 @@ def _dataset(run: Run, dataset: DatasetResult, home: Folder) -> Generator[File, 
         modules = nest(base.folder(modules_name, owner="modules"), workflow.workflow_id)
         for name, text in workflow.modules.items():
             yield modules.nested_file(name), text
-        for tool in workflow.tools:
+        suffix = ".py" if run.task == TOOLS_GENERATION or workflow.modules else ".txt"
+        for tool in workflow.answers:
             if tool.code or not tool.error:
-                yield nest(base, workflow.workflow_id).file(tool.name, ".py"), tool.code
+                yield nest(base, workflow.workflow_id).file(tool.name, suffix), tool.code
             if settings.get("save_intermediate_results"):
                 kept = intermediate.folder("samples").folder(str(workflow.sample)) if workflow.sample else intermediate
                 yield from _intermediate(tool, nest(kept, workflow.workflow_id).folder(tool.name, owner="tool"))

@@ -6,7 +6,17 @@ from functools import cached_property
 
 from attrs import evolve, frozen
 
-from mcpflow.results.records import NO_REPLY, DatasetResult, Run, StageResult, Status, ToolResult, Usage, WorkflowResult
+from mcpflow.results.records import (
+    NO_REPLY,
+    TOOLS_GENERATION,
+    DatasetResult,
+    Run,
+    StageResult,
+    Status,
+    ToolResult,
+    Usage,
+    WorkflowResult,
+)
 from mcpflow.results.statistics import Estimate, Score, estimate_rate
 
 WorkflowKey = tuple[str, str]
@@ -121,8 +131,11 @@ def problems(stages: Mapping[str, StageResult]) -> dict[str, StageResult]:
     }
 
 
-def _first_attempt(tool: ToolResult) -> ToolResult:
-    return evolve(tool, stages=tool.earlier_attempts[0].stages, error="") if tool.earlier_attempts else tool
+def _first_attempts(workflow: WorkflowResult) -> WorkflowResult:
+    def first(tool: ToolResult) -> ToolResult:
+        return evolve(tool, stages=tool.earlier_attempts[0].stages, error="") if tool.earlier_attempts else tool
+
+    return evolve(workflow, tools=tuple(map(first, workflow.tools)), answer=workflow.answer and first(workflow.answer))
 
 
 class Metrics:
@@ -134,6 +147,12 @@ class Metrics:
         self._workflows = [((one.name, flow.workflow_id), flow) for one in self._datasets for flow in one.workflows]
         self.workflows: list[WorkflowResult] = [workflow for _, workflow in self._workflows]
         self.tools: list[ToolResult] = [tool for workflow in self.workflows for tool in workflow.tools]
+        self.answers: list[ToolResult] = [one for workflow in self.workflows for one in workflow.answers]
+
+    @property
+    def whole_answers(self) -> bool:
+        """Whether one reply held all of a workflow's tools, so that the workflow's stages count towards `passed`."""
+        return any(workflow.answer for workflow in self.workflows)
 
     @cached_property
     def tool_stages(self) -> dict[str, Measure]:
@@ -164,14 +183,14 @@ class Metrics:
 
     @cached_property
     def passed(self) -> Measure:
-        """Over `ToolResult.passed`. Empty without `individual`, where a tool could fail but never pass."""
-        if "individual" not in self.tool_stages:
+        """Over `ToolResult.passed`. Empty without its `evidence`, where an answer could fail but never pass."""
+        if not any(one.evidence in self.tool_stages for one in self.answers):
             return Measure({})
-        return Measure.of((key, tool.name, tool.status) for key, flow in self._workflows for tool in flow.tools)
+        return Measure.of((key, one.name, one.status) for key, flow in self._workflows for one in flow.answers)
 
     @cached_property
     def passed_workflows(self) -> Measure:
-        if "workflow" not in self.workflow_stages:
+        if "workflow" not in self.workflow_stages and self._run.task == TOOLS_GENERATION:
             return Measure({})
         return Measure.of((key, "", workflow.status) for key, workflow in self._workflows)
 
@@ -184,15 +203,12 @@ class Metrics:
         """The per-tool figures, had no tool been given another attempt."""
         if not self.retried_tools:
             return self
-        datasets = tuple(
-            evolve(one, workflows=tuple(evolve(w, tools=tuple(map(_first_attempt, w.tools))) for w in one.workflows))
-            for one in self._datasets
-        )
+        datasets = tuple(evolve(one, workflows=tuple(map(_first_attempts, one.workflows))) for one in self._datasets)
         return Metrics(evolve(self._run, datasets=datasets))
 
     @cached_property
     def usage(self) -> Usage:
-        return sum((tool.usage for tool in self.tools), Usage())
+        return sum((one.usage for one in self.answers), Usage())
 
     @property
     def average_latency(self) -> float | None:
@@ -204,11 +220,11 @@ class Metrics:
 
     @property
     def retried_tools(self) -> int:
-        return sum(bool(tool.earlier_attempts) for tool in self.tools)
+        return sum(bool(one.earlier_attempts) for one in self.answers)
 
     @property
     def truncated_replies(self) -> int:
-        return sum(tool.truncated for tool in self.tools)
+        return sum(one.truncated for one in self.answers)
 
     @property
     def underspecified_failures(self) -> int:
@@ -220,7 +236,7 @@ class Metrics:
         verdicts = (
             (key, tool.name, Status.PASSED if tool.underspecified else tool.status)
             for key, flow in self._workflows
-            for tool in flow.tools
+            for tool in flow.answers
         )
         return Measure.of(verdicts if self.passed.workflows else ())
 
@@ -228,6 +244,16 @@ class Metrics:
     def failure_kinds(self) -> dict[str, int]:
         """The most frequent first."""
         return dict(Counter(tool.kind.value for tool in self.tools if tool.kind).most_common())
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """The mean of each figure that stages give under `details["measures"]`, over the answers that have it."""
+        found = defaultdict(list)
+        for given in (stage.details.get("measures") for one in self.answers for stage in one.stages.values()):
+            for name, value in given.items() if isinstance(given, dict) else ():
+                if isinstance(value, int | float):
+                    found[name].append(value)
+        return {name: sum(values) / len(values) for name, values in found.items()}
 
     @property
     def left_out_tools(self) -> int:
@@ -261,7 +287,7 @@ def unjudged(run: Run) -> list[str]:
     wanted = run.provenance.config.get("samples") or run.samples
     lacking = list(run.unanswered)
     for dataset in run.datasets:
-        judged = Counter((flow.workflow_id, tool.name) for flow in dataset.workflows for tool in flow.tools)
+        judged = Counter((flow.workflow_id, tool.name) for flow in dataset.workflows for tool in flow.answers)
         for flow in dataset.workflows:
             judged.update({(flow.workflow_id, name): 0 for name, why in flow.left_out.items() if why == NO_REPLY})
         lacking += [

@@ -6,12 +6,10 @@ from mcpflow.results import phrases
 from mcpflow.results.comparison import against_the_first
 from mcpflow.results.markup import escaped, frame, table, verdict
 from mcpflow.results.metrics import Metrics
-from mcpflow.results.records import Run, Status
+from mcpflow.results.records import WORST_FIRST, Run
 from mcpflow.results.rows import reason
 
 MAX_ROWS = 50
-
-_WORST_FIRST = [Status.FAILED, Status.ERROR, Status.SKIPPED, Status.PASSED]
 
 
 def report_html(runs: Sequence[Run]) -> str:
@@ -42,7 +40,7 @@ def report_html(runs: Sequence[Run]) -> str:
         for workflow in dataset.workflows
         for tool in workflow.tools
     ]
-    tools.sort(key=lambda row: _WORST_FIRST.index(row[2].status))
+    tools.sort(key=lambda row: WORST_FIRST.index(row[2].status))
     rows = [[*place, t.name, t.sample, verdict(t.status), reason(t)] for *place, t in tools[:MAX_ROWS]]
     parts.append(table(["model", "workflow", "tool", "sample", "verdict", "reason"], rows))
     if len(tools) > MAX_ROWS:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mcpflow.results.metrics import Metrics, unjudged
-from mcpflow.results.records import Run, Usage
+from mcpflow.results.records import TOOLS_GENERATION, Run, Usage
 from mcpflow.results.statistics import Estimate, Interval
 
 UNMEASURED = "n/a"
@@ -63,10 +63,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def distinctions(run: Run, runs: Sequence[Run]) -> list[str]:
+    """Its task and its prompt, each where the runs differ in it."""
+    return [getattr(run, key) for key in ("task", "prompt") if len({getattr(one, key) for one in runs}) > 1]
+
+
 def run_labels(runs: Sequence[Run]) -> list[str]:
-    """A different name for each run: its model, and its prompt where the prompts differ."""
-    with_prompt = len({run.prompt for run in runs}) > 1
-    labels = [f"{run.model} ({run.prompt})" if with_prompt else run.model for run in runs]
+    """A different name for each run."""
+    labels = [f"{run.model} ({', '.join(more)})" if (more := distinctions(run, runs)) else run.model for run in runs]
     return [f"{label} #{n}" if labels.count(label) > 1 else label for n, label in enumerate(labels, 1)]
 
 
@@ -82,6 +86,7 @@ def special_counts(metrics: Metrics) -> dict[str, int | str]:
         "Underspecified failures": metrics.underspecified_failures,
         "pass@1 with them as passes": percent(lenient.value, 2) if lenient else "",
         "Failures by kind": ", ".join(f"{kind} {count}" for kind, count in metrics.failure_kinds.items()),
+        **{f"Mean {name.replace('_', ' ')}": f"{mean:.3f}" for name, mean in metrics.measures.items()},
     }
     return {label: count for label, count in counts.items() if count}
 
@@ -97,7 +102,10 @@ def caveats(run: Run) -> list[str]:
 
 
 def basis(run: Run) -> str:
-    stages = list(Metrics(run).tool_stages)
+    metrics = Metrics(run)
+    if run.task != TOOLS_GENERATION and metrics.stages:
+        return f"The task is {run.task}. pass@1 counts whole answers, by these stages: {', '.join(metrics.stages)}."
+    stages = list(metrics.tool_stages)
     return f"A tool's pass rests on these stages: {', '.join(stages)}." if stages else "No tool was judged."
 
 

@@ -1,12 +1,16 @@
 """The records of an evaluation. They are frozen, and hold only what JSON can hold."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any
 
-from attrs import Factory, field, frozen
+from attrs import Factory, evolve, field, frozen, resolve_types
 
 from mcpflow.results.kinds import KINDS_OF_STAGES, FailureKind
 from mcpflow.results.markup import tool_html
+
+TOOLS_GENERATION = "tools_generation"
+"""The task wherever none is named."""
 
 NO_REPLY = "no saved reply"
 """The reason, in `WorkflowResult.left_out`, for a tool that was chosen and could not be judged."""
@@ -19,6 +23,9 @@ class Status(StrEnum):
     ERROR = "error"
     """The doing of mcpflow, a plugin, the provider or the dataset. Left out of every rate."""
     SKIPPED = "skipped"
+
+
+WORST_FIRST = (Status.FAILED, Status.ERROR, Status.SKIPPED, Status.PASSED)
 
 
 @frozen
@@ -84,7 +91,7 @@ class Attempt:
 
 @frozen(kw_only=True)
 class ToolResult:
-    """The verdict on one reply for one tool."""
+    """The verdict on one reply to one problem, such as a tool."""
 
     name: str
     sample: int = 0
@@ -110,15 +117,19 @@ class ToolResult:
     """With `save_intermediate_results`: the spliced files and the traces of calls, by file name."""
     protections: dict[str, bool] = field(factory=dict, repr=False)
     """Which of the sandbox's protections held while the code ran."""
+    evidence: str = field(default="individual", repr=False)
+    """The stage without which it cannot pass."""
+    parts: tuple["ToolResult", ...] = field(default=(), repr=False)
+    """Of a reply that holds several tools, each one's own result."""
 
     @property
     def status(self) -> Status:
         """The stages summed up: failed before error, and `skipped` when nothing failed but the tool never ran."""
-        return Status.ERROR if self.error else sum_up(self.stages, evidence="individual")
+        return Status.ERROR if self.error else sum_up(self.stages, evidence=self.evidence)
 
     @property
     def passed(self) -> bool:
-        """Whether each of `stages` passed, `individual` among them."""
+        """Whether each of `stages` passed, `evidence` among them."""
         return self.status is Status.PASSED
 
     @property
@@ -137,9 +148,20 @@ class ToolResult:
         given = first.details.get("kind")
         return FailureKind(given) if given in list(FailureKind) else KINDS_OF_STAGES.get(name, FailureKind.OTHER)
 
+    def after(self, earlier: Sequence["ToolResult"]) -> "ToolResult":
+        """This result as the last of several attempts."""
+        parts = tuple(
+            part.after([own for one in earlier for own in one.parts if own.name == part.name]) for part in self.parts
+        )
+        attempts = tuple(Attempt(reply=one.reply, code=one.code, stages=one.stages) for one in earlier)
+        return evolve(self, earlier_attempts=attempts, parts=parts)
+
     def _repr_html_(self) -> str:
         stages = ((name, result.status, result.message) for name, result in self.stages.items())
         return tool_html(self.name, self.status, self.error, stages, self.code)
+
+
+resolve_types(ToolResult)  # for cattrs, since it names itself
 
 
 @frozen(kw_only=True)
@@ -174,10 +196,22 @@ class WorkflowResult:
     """`python`, and each package of the project's environment."""
     protections: dict[str, bool] = Factory(dict)
     """Which of the sandbox's protections held."""
+    task: str = TOOLS_GENERATION
+    answer: ToolResult | None = None
+    """Where one reply held all of `tools`: the verdict on it as a whole, with what it cost."""
+
+    @property
+    def answers(self) -> tuple[ToolResult, ...]:
+        """One for each reply. pass@k is over these."""
+        return (self.answer,) if self.answer else self.tools
 
     @property
     def status(self) -> Status:
-        return sum_up(self.stages, evidence="workflow")
+        """Whether the regenerated tools run together. In any other task, whether the task is done."""
+        if self.task == TOOLS_GENERATION:
+            return sum_up(self.stages, evidence="workflow")
+        statuses = {one.status for one in self.answers} | {one.status for one in self.stages.values()}
+        return next((status for status in WORST_FIRST if status in statuses), Status.SKIPPED)
 
 
 @frozen(kw_only=True)
@@ -241,11 +275,12 @@ class Origin:
 
 @frozen(kw_only=True)
 class Run:
-    """One model with one prompt."""
+    """One model with one prompt, on one task."""
 
     model: str
     """The `name` of its entry in `models`, or else `PROVIDER/NAME`."""
     prompt: str = "default"
+    task: str = TOOLS_GENERATION
     samples: int = 1
     stages: tuple[str, ...] = ()
     """The stages that were chosen, in running order."""

@@ -28,7 +28,8 @@ def files_to_repeat(runs: Sequence[Run], top: Folder, replies: PurePosixPath) ->
     shared = top.folder("templates", owner="templates")
     prompts = []
     files: dict[tuple[Folder, str], tuple[PurePosixPath, str]] = {}
-    for prompt, templates in {run.prompt: run.provenance.templates for run in runs if run.provenance.templates}.items():
+    asked = {(run.prompt, run.task): run.provenance.templates for run in runs if run.provenance.templates}
+    for (prompt, _), templates in asked.items():
         main = next(iter(templates))
         # A prompt's own file finds what it includes beside itself. A variant's files are found in templates_path.
         home = shared.folder(prompt) if PurePosixPath(main).stem == prompt else shared
@@ -40,7 +41,11 @@ def files_to_repeat(runs: Sequence[Run], top: Folder, replies: PurePosixPath) ->
     yield from files.values()
     if all(run.provenance.access and run.provenance.templates for run in runs):
         models = {run.model: _entry(run) for run in runs}
-        config |= {"models": list(models.values()), "prompts": prompts, "templates_path": str(shared.path)}
+        config |= {
+            "models": list(models.values()),
+            "prompts": list(dict.fromkeys(prompts)),
+            "templates_path": str(shared.path),
+        }
     else:
         config["replies"] = str(replies)  # all that is known of the model
     settings = strict_json.plain({key: value for key, value in config.items() if value is not None})

@@ -17,7 +17,7 @@ from mcpflow.results.storage import read_runs, write_runs
 
 @frozen(repr=False)
 class Report:
-    """One run for each pair of a model and a prompt."""
+    """One run for each task, model and prompt."""
 
     runs: tuple[Run, ...] = ()
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mcpflow.results.metrics import Metrics, problems
-from mcpflow.results.records import Run, Status, ToolResult
+from mcpflow.results.records import Run, Status, ToolResult, Usage, WorkflowResult
 
 
 def reason(tool: ToolResult) -> str:
@@ -30,6 +30,7 @@ def tool_rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
         {
             "model": run.model,
             "prompt": run.prompt,
+            "task": run.task,
             "dataset": dataset.name,
             "workflow": workflow.workflow_id,
             "tool": tool.name,
@@ -45,16 +46,22 @@ def tool_rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
             "truncated": tool.truncated,
             "kind": tool.kind and tool.kind.value,
             "underspecified": tool.underspecified,
-            "input_tokens": tool.usage.input_tokens,
-            "output_tokens": tool.usage.output_tokens,
-            "reasoning_tokens": tool.usage.reasoning_tokens,
-            "latency": tool.usage.seconds,
-            "cost": tool.usage.cost,
+            "input_tokens": usage.input_tokens,
+            "output_tokens": usage.output_tokens,
+            "reasoning_tokens": usage.reasoning_tokens,
+            "latency": usage.seconds,
+            "cost": usage.cost,
             "answered_by": tool.answered_by.model or None,
             "code": tool.code,
         }
         for run in runs
         for dataset in run.datasets
         for workflow in dataset.workflows
-        for tool in workflow.tools
+        for tool, usage in zip(workflow.tools, _usages(workflow), strict=True)
     ]
+
+
+def _usages(workflow: WorkflowResult) -> list[Usage]:
+    """A reply that held several tools is charged to the first, so that a column adds up."""
+    paid = [one.usage for one in workflow.answers]
+    return paid + [Usage()] * (len(workflow.tools) - len(paid))

@@ -16,6 +16,7 @@ from mcpflow.execution.guest_code import GUEST_PACKAGE, guest_files
 from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.workspace import Workspace
+from mcpflow.portable.links import Bindings
 from mcpflow.portable.values import with_texts
 from mcpflow.wire.call import Call
 from mcpflow.wire.server import Conditions, Connection, Effect, Setup
@@ -67,11 +68,17 @@ class ProjectServer:
         while self._spare:
             self._spare.pop().workspace.close()
 
-    def rehearse(self, conditions: Conditions, *, until_first_call: bool = False) -> Rehearsal:
-        """Run the workflow under other conditions, or only as far as its preparations."""
+    def rehearse(
+        self, conditions: Conditions, *, until_first_call: bool = False, results: Sequence[Any] | None = None
+    ) -> Rehearsal:
+        """Run the workflow under other conditions, or only as far as its preparations.
+
+        With `results`, its calls are given those in turn. They write the project's folder as `<project>`.
+        """
         files = _runner_files(self._runtime.project, None) if until_first_call else {}
         with Workspace(self._runtime, {**self._left_out, **files, **self.changes}, conditions) as workspace:
-            return Rehearsal(workspace.run_workflow(), str(workspace.root), workspace.changed_files())
+            outcome = workspace.run_workflow() if results is None else _run_scripted(workspace, results)
+            return Rehearsal(outcome, str(workspace.root), workspace.changed_files())
 
     def run_workflow(self, *, answered_by: "ProjectServer | None" = None) -> Outcome:
         """Run `run_workflow.py`. With `answered_by`, it is given that server's results, from another sandbox."""
@@ -216,6 +223,18 @@ def _runner_files(project: Project, steps: Sequence[Step] | None) -> dict[str, b
         f"{GUEST_PACKAGE}/servers/guest/runner.txt": project.read(RUNNER) or b"",
         RUNNER: f"__import__('{GUEST_PACKAGE}.servers.guest.hosting', fromlist=['run']).run(globals())\n".encode(),
     }
+
+
+def _run_scripted(runner: Workspace, results: Sequence[Any]) -> Outcome:
+    calls: list[Call] = []
+
+    def relay(tool: str, arguments: dict[str, Any]) -> Any:
+        calls.append(Call(tool=tool, arguments=arguments))
+        result = results[len(calls) - 1] if len(calls) <= len(results) else {"content": [], "isError": True}
+        return Bindings(str(runner.root)).resolve(result)
+
+    outcome = runner.run_workflow(relay=relay)
+    return evolve(outcome, calls=tuple(calls))
 
 
 def _run_relayed(runner: Workspace, server: Connection, timeout: float) -> Outcome:

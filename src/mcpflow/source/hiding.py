@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from attrs import frozen
 
@@ -32,6 +33,42 @@ class ShownFile:
         """The text as a Markdown code block, which no backtick in it can close."""
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", self.text))])
         return f"{fence}{_LANGUAGES.get(self.path.rpartition('.')[2], '')}\n{self.text.rstrip()}\n{fence}"
+
+
+@frozen(kw_only=True)
+class ToolView:
+    """What a template knows of the tool. Its body is not among it."""
+
+    name: str
+    description: str
+    function: str
+    path: str
+    heading: ShownFile
+    metadata: str
+    owner: str
+    """The class or function that it is written inside, if any."""
+    is_method: bool
+
+
+def tool_prompt(project: Project, tool: Tool, tools: Sequence[Tool]) -> dict[str, Any]:
+    """The values for a template that asks for `tool`. The body of every one of `tools` is hidden."""
+    source = tool.source
+    return {
+        "workflow_name": project.workflow_name,
+        "workflow_description": project.description,
+        "shared_files": shared_files(project, [tool, *tools]),
+        "tool_files": tool_files(project, tool, tools),
+        "tool": ToolView(
+            name=tool.name,
+            description=tool.description,
+            function=source.function,
+            path=source.path,
+            heading=ShownFile(source.path, heading(project, tool)),
+            metadata=metadata(project, tool),
+            owner=source.owners[-1] if source.owners else "",
+            is_method=source.is_method,
+        ),
+    }
 
 
 def shared_files(project: Project, tools: Sequence[Tool]) -> tuple[ShownFile, ...]:

@@ -38,7 +38,7 @@ class Behavior:
         if all(expected.failure for _, expected in expectations.calls_of(tool)):
             return no_evidence(tool, expectations)
         try:
-            check = candidate.examiner.check(candidate.server)
+            check = _with_what_it_did_to_others(candidate)
         except ServerStartError as problem:
             return not_started(problem)
         details: dict[str, Any] = {
@@ -51,6 +51,20 @@ class Behavior:
         if expectations.weak_evidence:
             details["weak_evidence"] = list(expectations.weak_evidence)
         return StageResult(Status.PASSED, expectations.limit, details=details, stdout=check.stray_output)
+
+
+def _with_what_it_did_to_others(candidate: Candidate) -> Check:
+    """A tool that is right in its own scenarios, and wrong in this one's, has met a state that this one left."""
+    check, siblings = candidate.check, candidate.siblings
+    if check.failure and not check.failure.unsettled:
+        return check
+    tools = {one.call.step.tool for one in check.of_others}
+    sound = {name for name in tools if name not in siblings or not siblings[name].check.failure}
+    found = [one for one in check.of_others if one.call.step.tool in sound]
+    if not found or (check.failure and all(one.unsettled for one in found)):
+        return check
+    first = candidate.examiner.shortened(candidate.server, min(found, key=lambda one: bool(one.unsettled)))
+    return evolve(check, findings=[*check.findings, *found], failure=first)
 
 
 def _differences(check: Check) -> list[dict[str, Any]]:

@@ -11,21 +11,13 @@ from mcpflow.toolkit import (
     ServerStartError,
     StageResult,
     Status,
+    failure,
     show_call,
     show_value,
 )
 
 _MAX_DETAIL_CHARS = 4000
 _MAX_SHOWN_CALLS = 4
-
-
-def failure(
-    message: str, kind: FailureKind, *, feedback: str = "", unsettled: str = "", stderr: str = "", **details: Any
-) -> StageResult:
-    """`unsettled` names what the prompt did not give. Without `feedback`, the model may see the message."""
-    note = f" (underspecified: the prompt does not give {unsettled})" if unsettled else ""
-    details = {**details, "kind": kind.value, "underspecified": bool(unsettled)}
-    return StageResult(Status.FAILED, message + note, feedback=feedback or message, details=details, stderr=stderr)
 
 
 def explained(finding: Finding, tool: str, prefix: str = "", **details: Any) -> StageResult:

@@ -5,7 +5,7 @@ from typing import Any
 
 from attrs import evolve
 
-from mcpflow.stages.explaining import explained, failure, no_evidence, not_started, show_run, stderr_of
+from mcpflow.stages.explaining import explained, no_evidence, not_started, show_run, stderr_of
 from mcpflow.toolkit import (
     Batch,
     Call,
@@ -20,6 +20,7 @@ from mcpflow.toolkit import (
     StageResult,
     Status,
     Step,
+    failure,
     kind_of_crash,
     one_line,
     play,
@@ -100,7 +101,10 @@ class _Examination:
             return explained(finding, self._tool, actual=finding.call.actual.failure)
         # What is left is a lost call, or an exception where the original refuses in its result.
         open_form = (
-            not last.lost and self._reference.offline and not finding and not self._reference.overrides().complete
+            not last.lost
+            and self._reference.offline
+            and not finding
+            and not self._reference.original(self._tool).is_fully_told
         )
         return failure(
             f"{show_call(self._tool, seen.arguments)} failed: {seen.failure}",

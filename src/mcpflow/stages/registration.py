@@ -1,6 +1,5 @@
 """The `registration` stage: the real server lists the tool, and it accepts what the original accepted."""
 
-from mcpflow.stages.explaining import failure
 from mcpflow.toolkit import (
     Candidate,
     FailureKind,
@@ -9,6 +8,7 @@ from mcpflow.toolkit import (
     StageResult,
     Status,
     breaking_changes,
+    failure,
     last_error_line,
 )
 
@@ -32,9 +32,14 @@ class Registration:
                 FailureKind.IMPORT,
                 stderr=problem.stderr,
             )
-        if missing := [entry["name"] for entry in candidate.reference.tools if entry["name"] not in listed]:
+        expected = (entry["name"] for entry in candidate.reference.tools)
+        if missing := [
+            name for name in expected if name not in listed and name not in candidate.siblings.keys() - {tool.name}
+        ]:
             return failure(
-                f"with this code the server no longer lists {', '.join(missing)}",
+                f"the server does not list {', '.join(missing)}"
+                if candidate.siblings
+                else f"with this code the server no longer lists {', '.join(missing)}",
                 FailureKind.SIGNATURE,
                 stderr=connection.stderr,
             )

@@ -1,7 +1,6 @@
 """The `syntax` stage: the reply holds code, and the project's Python compiles it."""
 
-from mcpflow.stages.explaining import failure
-from mcpflow.toolkit import MAX_REPLY_CHARS, Candidate, FailureKind, StageResult, Status
+from mcpflow.toolkit import MAX_REPLY_CHARS, Candidate, FailureKind, StageResult, Status, failure
 
 
 class Syntax:

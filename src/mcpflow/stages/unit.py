@@ -5,7 +5,6 @@ from pathlib import Path, PurePosixPath
 
 from attrs import evolve, frozen
 
-from mcpflow.stages.explaining import failure
 from mcpflow.toolkit import (
     Candidate,
     DatasetError,
@@ -15,6 +14,7 @@ from mcpflow.toolkit import (
     Reference,
     StageResult,
     Status,
+    failure,
     last_error_line,
     one_line,
 )

@@ -49,7 +49,7 @@ class Workflow:
         kept = [entry["name"] for entry in reference.tools if entry["name"] not in {t.name for t in candidate.tools}]
         return StageResult(
             Status.FAILED if message else Status.PASSED,
-            message or (f"ran with the original {', '.join(kept)}" if kept else ""),
+            message or (f"ran with the original {', '.join(kept)}" if kept and reference.view is None else ""),
             details={"tools": culprits, "calls": len(outcome.calls), "exit_status": outcome.exit_status},
             stdout=outcome.stdout,
             stderr=outcome.stderr,

@@ -1,1 +1,1 @@
-"""What a solver is asked to write, and how its reply becomes changed files."""
+"""The built-in tasks: what a model is asked for, and the stages that only they have."""

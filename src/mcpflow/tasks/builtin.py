@@ -1,6 +1,12 @@
-"""The tasks that `tasks` in the configuration can name."""
+"""The built-in tasks, handed over as any plugin's are."""
 
-from mcpflow.tasks.protocol import Task
+from mcpflow.tasks.extension.task import WorkflowExtension
+from mcpflow.tasks.ordering.task import WorkflowOrdering
+from mcpflow.tasks.server.task import ServerGeneration
 from mcpflow.tasks.tool import ToolGeneration
+from mcpflow.toolkit import Task, hookimpl
 
-TASKS: dict[str, Task] = {task.name: task for task in [ToolGeneration()]}
+
+@hookimpl
+def mcpflow_tasks() -> list[Task]:
+    return [ToolGeneration(), ServerGeneration(), WorkflowOrdering(), WorkflowExtension()]

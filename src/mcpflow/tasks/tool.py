@@ -1,31 +1,34 @@
 """The task `tools_generation`: write one tool again, with every tool's body hidden."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
-from mcpflow.datasets.records import Project, Tool
-from mcpflow.generation.prompting import Prompt
-from mcpflow.providers.protocol import Message
-from mcpflow.source.extraction import extract_code
-from mcpflow.source.splicing import original_source, splice, standalone
-from mcpflow.tasks.protocol import Problem
+from mcpflow.toolkit import Problem, Project, Reference, extract_code, original_source, splice, standalone, tool_prompt
 
 
 class ToolGeneration:
+    """A problem's `data` is all of the project's tools."""
+
     name = "tools_generation"
+    stages = ("syntax", "registration", "individual", "behavior", "unit", "workflow")
+    evidence = "individual"
+    template = "regenerate"
 
-    def problems(self, tools: Sequence[Tool]) -> list[Problem]:
-        return [Problem(tool.name, (tool,), tuple(other for other in tools if other is not tool)) for tool in tools]
+    def problems(self, reference: Reference) -> list[Problem]:
+        tools = tuple(reference.written.values())
+        return [Problem(tool.name, tools, tools=(tool,)) for tool in tools]
 
-    def messages(
-        self, prompt: Prompt, project: Project, problem: Problem, examples: str, mask: Callable[[str], str]
-    ) -> tuple[Message, ...]:
-        return prompt.messages(project, problem.tools[0], problem.others, mask, examples)
+    def prompt(self, project: Project, problem: Problem) -> dict[str, Any]:
+        return tool_prompt(project, problem.tools[0], problem.data)
+
+    def examples(self, reference: Reference, problem: Problem) -> str:
+        return reference.examples(problem.id)
 
     def solution(self, project: Project, problem: Problem) -> str:
         return original_source(project, problem.tools[0])
 
     def extract(self, problem: Problem, reply: str) -> str:
-        return extract_code(reply, problem.tools[0], problem.others)
+        return extract_code(reply, problem.tools[0], problem.data)
 
     def standalone(self, problem: Problem, code: str) -> str:
         return standalone(problem.tools[0], code)

@@ -1,18 +1,19 @@
 """What a stage is given to check."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
 
 from attrs import Factory, field, frozen
 
 from mcpflow.datasets.records import Tool
-from mcpflow.oracle.checking import Examiner
+from mcpflow.memo import once
+from mcpflow.oracle.checking import Check, Examiner
 from mcpflow.oracle.reference import Reference
 from mcpflow.results.records import ToolResult
 from mcpflow.servers.sandboxed import ProjectServer
 from mcpflow.servers.session import ToolSession, open_session
-from mcpflow.tasks.protocol import Problem
+from mcpflow.toolkit.task import Problem
 from mcpflow.wire.call import Call
 
 
@@ -52,22 +53,29 @@ class Candidate(Submission):
     problem: Problem = field(repr=False)
     reply: str
     code: str
-    """The code taken from the reply."""
+    """The answer taken from the reply. Of one that holds several tools, the part that this tool needs."""
     truncated: bool = False
     prompt: str | None = field(default=None, repr=False)
     """What the solver was first asked, if that is known."""
     compile_error: Callable[[], str | None] = field(repr=False)
     """Why the project's Python refuses the code, or None."""
+    siblings: Mapping[str, "Candidate"] = field(default=Factory(dict), repr=False)
+    """By tool, all candidates of a reply that holds several. They share their files."""
 
     @property
     def tool(self) -> Tool:
         """The original: its `name`, `description`, `input_schema` and `output_schema`."""
         return self.problem.tools[0]
 
-    @cached_property
+    @once
     def examiner(self) -> Examiner:
         """Holds this candidate to the original, and explains how they differ."""
         return self.reference.examiner(self.tool.name, self.code, self.prompt)
+
+    @once
+    def check(self) -> Check:
+        """How it differs from the original in its tool's scenarios. Raises ServerStartError."""
+        return self.examiner.check(self.server)
 
 
 @frozen(kw_only=True, eq=False, slots=False)

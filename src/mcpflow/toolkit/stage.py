@@ -12,6 +12,7 @@ class Stage(Protocol):
     These are optional:
 
     - `scope`: `"tool"` (the default), where `check` gets a `Candidate`, or `"workflow"`, for a `WorkflowCandidate`.
+    - `tasks`: the names of the tasks that it judges, besides those that name it. By default, `tools_generation`.
     - `after`: the stages that must have passed first.
     - `needs`: the stages that must have run first, whatever their verdicts.
     - `original_must_pass`: if true, a failure counts only once the original has passed as its own candidate.

@@ -132,16 +132,20 @@ class InProcessServer:
         }
 
     def survey(self, path: str, function: Function, tracer: object) -> None:
-        """Find where the project keeps its state, and each function object that was made from a definition."""
+        """Find the project's state, and each function object that was made from a definition."""
         setattr(builtins, TRACER, tracer)
         first_line = min(node.lineno for node in (function, *function.decorator_list))
         self._target = (os.path.join(self.root, path), function.name, first_line)
+        self._functions = [item for item in self.find_state() if self._is_target(item.__code__)]
+
+    def find_state(self) -> list[types.FunctionType]:
+        """Find where the project keeps its state. Gives its functions."""
         self._names = {*self.modules(), "__main__"}
         made = [item for item in gc.get_objects() if type(item) is types.FunctionType]
         written = [item for item in made if item.__code__.co_filename.startswith(self.root)]
-        self._functions = [item for item in written if self._is_target(item.__code__)]
         own = [item for item in written if item.__module__ in self._names]
         self._roots = [self._globals, *(vars(module) for module in self.modules().values()), *own]
+        return written
 
     def _is_target(self, code: types.CodeType) -> bool:
         return (os.path.normpath(code.co_filename), code.co_name, code.co_firstlineno) == self._target

@@ -97,7 +97,8 @@ class Memory:
         elif isinstance(item, types.FunctionType) and item.__module__ in modules:
             return [item.__closure__, item.__defaults__]
         elif isinstance(item, type):
-            return list(vars(item).values()) if item.__module__ in modules else ()
+            own = (value for name, value in vars(item).items() if not name.startswith("__pydantic"))  # its caches
+            return own if item.__module__ in modules else ()
         elif type(item).__module__ in modules or isinstance(item, types.SimpleNamespace):
             return [getattr(item, "__dict__", None)]
         return ()

@@ -9,4 +9,4 @@ from typing import Any
 
 def main(payload: dict[str, Any], emit: Callable[[Any], None]) -> None:
     sys.path.append(os.getcwd())
-    importlib.import_module("_mcpflow.oracle.guest.search.scenarios").main(payload, emit)
+    importlib.import_module(f"_mcpflow.oracle.guest.search.{payload['module']}").main(payload, emit)

@@ -1,0 +1,1 @@
+"""The task `workflow_extension`."""
