@@ -1,4 +1,4 @@
-"""The services that the suite's `issue_tracker` and `review_desk` are recorded against, on loopback.
+"""The services that the suite's `issue_tracker`, `review_desk` and `contact_sync` are recorded against, on loopback.
 
 Record again, after changing a service, a runner or what a tool sends, from `tests`:
 
@@ -18,6 +18,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+from support.contact_service import AddressBook
 from support.projects import REPOSITORY
 
 NOT_FOUND = 404, {"error": "not found"}
@@ -154,13 +155,16 @@ class Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
         if self.headers.get("Authorization") == f"Bearer {self.server.token}":
-            status, answer = self.server.service.answer(self.command, url.path, dict(parse_qsl(url.query)), body)
+            reply = self.server.service.answer(self.command, url.path, dict(parse_qsl(url.query)), body)
         else:
-            status, answer = 401, {"error": "wrong token"}
+            reply = 401, {"error": "wrong token"}
+        status, answer, headers = (*reply, {})[:3]  # a service may leave out the headers
         content = json.dumps(answer).encode()
         self.send_response_only(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content)))
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
 
@@ -171,16 +175,18 @@ class Handler(BaseHTTPRequestHandler):
 SERVICES = {
     "issue_tracker": (Tracker, "http://127.0.0.1:8461", "TRACKER_URL", "TRACKER_TOKEN"),
     "review_desk": (ScriptedModel, "http://127.0.0.1:8462/v1", "LLM_URL", "LLM_KEY"),
+    "contact_sync": (AddressBook, "http://127.0.0.1:8463", "CONTACTS_URL", "CONTACTS_TOKEN"),
 }
 
 
 def record(name):
     service, base_url, url_variable, token_variable = SERVICES[name]
+    (project,) = (REPOSITORY / "dataset" / "suite").glob(f"*/{name}")
     url = urlsplit(base_url)
     with ThreadingHTTPServer((url.hostname, url.port), Handler) as server:
         server.service, server.token = service(), secrets.token_hex(16)
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        command = [sys.executable, "-m", "mcpflow", "record", REPOSITORY / "dataset" / "suite" / "medium" / name]
+        command = [sys.executable, "-m", "mcpflow", "record", project]
         command += ["--allow-host", url.netloc, "--env", url_variable, "--secret", token_variable]
         try:
             subprocess.run(command, env=os.environ | {url_variable: base_url, token_variable: server.token}, check=True)
