@@ -101,9 +101,16 @@ def live(session):
     session.run("pytest", "-m", "live", "-s", "tests/live", *session.posargs)
 
 
+@nox.session(default=False, venv_backend="venv")
+def grpo(session):
+    """A few steps of TRL's GRPOTrainer with `mcpflow.Reward`, on a small model."""
+    install(session, "grpo", more=["torch==2.13.0"])
+    session.run("python", "examples/train_grpo.py", *session.posargs)
+
+
 @nox.session(default=False)
 def benchmarks(session):
     """Measure the speed targets, each as a ratio within this run."""
     install(session, extras="dask")
-    for script in ("run", "cases", "versions", "cluster"):
+    for script in ("run", "cases", "versions", "cluster", "reward"):
         session.run("python", f"benchmarks/{script}.py")

@@ -13,6 +13,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cached_property, partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -97,6 +98,23 @@ def run(*command: object, cwd: Path) -> str:
     return done.stdout
 
 
+def with_more_tools(root: Path, file_each: bool) -> Path:
+    shutil.copytree(DATASET, root)
+    names, added = [f"scale_{number}" for number in range(100)], ""
+    for number, name in enumerate(names):
+        code = f'def {name}(x: float, shift: int = 0) -> float:\n    """Scale x."""\n    return x * {number} + shift\n'
+        if file_each:
+            (root / "mcp_server" / "tools" / f"{name}.py").write_text(code)
+        added += (f"from tools.{name} import {name}\n" if file_each else code) + f"mcp.tool({name})\n"
+    calls = f'        for name in {names}:\n            await client.call_tool(name, {{"x": 2}})\n'
+    for path, mark, text in (
+        ("mcp_server/server.py", "if __name__", added),
+        ("run_workflow.py", "        total =", calls),
+    ):
+        (root / path).write_text((root / path).read_text().replace(mark, text + mark))
+    return root
+
+
 class Benchmark:
     def __init__(self, folder: Path, options: argparse.Namespace) -> None:
         self.folder = folder
@@ -162,7 +180,43 @@ class Benchmark:
         with Evaluator(DATASET, jobs=1) as evaluator:
             self.validate(evaluator, len(TOOLS))
             seconds = self.seconds(lambda: self.validate(evaluator, len(TOOLS)), self.rounds) / len(TOOLS)
-        return [self.against_cold("cold run / new candidate, all stages", seconds, 10)]
+        return [self.against_cold("cold run / new candidate, all stages", seconds, 20)]
+
+    def tools(self) -> list[Figure]:
+        """The example, and copies with 100 more tools that the workflow calls too: in one file, and in one each."""
+        roots = [
+            DATASET,
+            *(with_more_tools(self.folder / name / "example", name == "files") for name in ("one", "files")),
+        ]
+        times = [0.0] * len(roots)
+        with ExitStack() as stack:
+            evaluators = [stack.enter_context(Evaluator(root, jobs=1)) for root in roots]
+            for turn, (side, evaluator) in itertools.product(range(1 + self.rounds), enumerate(evaluators)):
+                seconds = self.seconds(partial(self.validate, evaluator, len(TOOLS)))
+                times[side] += seconds * bool(turn) / self.rounds / len(TOOLS)
+        return [
+            Figure(
+                f"105 tools {layout} / 5 tools", seconds / times[0], 1.5, False, f"{seconds:.3f} s and {times[0]:.3f} s"
+            )
+            for layout, seconds in zip(("in one file", "in a file each"), times[1:], strict=True)
+        ]
+
+    def chart(self) -> list[Figure]:
+        """A tool that draws with matplotlib. Its environment is built first, and the first verdict starts cold."""
+        root = Path(__file__).parent / "chart"
+        with Executor(Config()) as executor:
+            executor.runtime(load_project(root, "chart"))
+        code = re.search(r"def bar_chart.*?(?=\n\n\n)", (root / "mcp_server" / "server.py").read_text(), re.DOTALL)[0]
+
+        def once() -> None:
+            if not evaluator.validate("bar_chart", f"{code}\n    serial = {next(self.numbers)}").passed:
+                sys.exit("A correct candidate did not pass.")
+
+        with Evaluator(root, jobs=1) as evaluator:
+            first, second = self.seconds(once), self.seconds(once)
+        return [
+            Figure("first verdict on a chart / second", first / second, 10, False, f"{first:.1f} s and {second:.1f} s")
+        ]
 
     def recording(self) -> list[Figure]:
         """The example, and a copy in which `fetch_data` gets its table from a recorded service."""
@@ -252,7 +306,18 @@ class Benchmark:
         ]
 
 
-MEASURES = ("workflow", "candidate", "recording", "command", "preparation", "jobs", "imports", "scale")
+MEASURES = (
+    "workflow",
+    "candidate",
+    "tools",
+    "chart",
+    "recording",
+    "command",
+    "preparation",
+    "jobs",
+    "imports",
+    "scale",
+)
 
 
 def main() -> int:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mcpflow.pipeline.recording import record
     from mcpflow.providers.protocol import Message, Provider, Reply, Request, ToolCall, ToolSpec
     from mcpflow.results.report import Report, load
+    from mcpflow.reward import Reward
     from mcpflow.toolkit.candidate import Candidate, WorkflowCandidate
     from mcpflow.toolkit.stage import Stage
     from mcpflow.toolkit.task import Problem, Task
@@ -34,6 +35,7 @@ __all__ = [
     "Reply",
     "Report",
     "Request",
+    "Reward",
     "Rule",
     "Stage",
     "StageResult",
@@ -56,6 +58,7 @@ _ON_DEMAND = {
     "Problem": "toolkit.task",
     "Reference": "oracle.reference",
     "Report": "results.report",
+    "Reward": "reward",
     "Rule": "cases.protocol",
     "Stage": "toolkit.stage",
     "Task": "toolkit.task",

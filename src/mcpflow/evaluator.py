@@ -16,6 +16,7 @@ from mcpflow.plugins import Plugins
 
 # The pipeline is imported on first use, which keeps `from mcpflow import Evaluator` quick.
 if TYPE_CHECKING:
+    from mcpflow.pipeline.batches import Batch
     from mcpflow.pipeline.estimate import DryRun
     from mcpflow.results.records import ToolResult
     from mcpflow.results.report import Report
@@ -143,25 +144,36 @@ class Evaluator:
         """Take a model's raw reply, or bare code, through every per-tool stage. Safe from several threads.
 
         Args:
+            tool: Its name. In the other built-in tasks, `server`, `order` or `runner`.
             workflow: The id, name or folder of the tool's workflow, where several have a tool of that name.
         """
-        from mcpflow.pipeline.experiment import survey_all
-        from mcpflow.pipeline.judge import Judge
-        from mcpflow.pipeline.lookup import project_of, projects_named
+        return self.validate_many([(tool, reply)], workflow=workflow)[0]
 
-        if not isinstance(reply, str):
-            raise ConfigError(f"The reply must be text, not {type(reply).__name__}. Pass the reply or the code itself.")
-        with self._resources as resources:
-            pool = resources.pool()
-            projects = projects_named(resources.datasets, workflow)
-            for project in projects[:1]:  # before any environment is built
-                pool.submit(Judge.admit, project, [reply]).result()
-            task = self._plan.chosen(self._config)[0].name
-            surveys, errors = run_sync(survey_all(pool, projects, task))
-            project = project_of(
-                tool, surveys, [*errors, *(e for dataset in resources.datasets for e in dataset.errors)]
-            )
-            return pool.submit(Judge.judge_tool, project, tool, reply, task=task).result()
+    def validate_many(self, items: Iterable[Sequence[str]], *, workflow: str | None = None) -> list[ToolResult]:
+        """`validate` for each `(tool, reply)` or `(tool, reply, workflow)`, in order, on every core or the cluster.
+
+        Replies with the same code are judged once. An unknown tool raises before any is judged.
+        """
+        with self._resources:
+            return self._start(items, workflow).results()
+
+    async def avalidate_many(self, items: Iterable[Sequence[str]], *, workflow: str | None = None) -> list[ToolResult]:
+        """`validate_many`, for async code."""
+        with self._resources:
+            batch = await asyncio.to_thread(self._start, items, workflow)
+            try:
+                await asyncio.gather(*map(asyncio.wrap_future, batch.futures), return_exceptions=True)
+            finally:
+                batch.cancel()
+            return batch.results()
+
+    def _start(self, items: Iterable[Sequence[str]], workflow: str | None) -> Batch:
+        named = [_item(item, workflow) for item in items]
+        batches, tasks = self._resources.batches(), [one.name for one in self._plan.chosen(self._config)]
+        if named:
+            batches.admit([reply for _, reply in named], named[0][0][1])
+        targets = {place: batches.target(*place, tasks) for place in dict.fromkeys(place for place, _ in named)}
+        return batches.start((targets[place], reply) for place, reply in named)
 
     def dry_run(self) -> DryRun:
         """The prompts that `run` would send, and an estimate of their cost. No model is asked."""
@@ -176,3 +188,11 @@ class Evaluator:
         if folder is not None:
             report.save(folder)
         return report
+
+
+def _item(item: Sequence[str], workflow: str | None) -> tuple[tuple[str, str | None], str]:
+    if not isinstance(item, tuple | list) or len(item) not in (2, 3) or not isinstance(item[0], str):
+        raise ConfigError("Each item must be (tool, reply) or (tool, reply, workflow), with the tool's name as text.")
+    if not isinstance(item[1], str):
+        raise ConfigError(f"The reply must be text, not {type(item[1]).__name__}. Pass the reply or the code itself.")
+    return (item[0], item[2] if len(item) == 3 else workflow), item[1]

@@ -49,6 +49,11 @@ def mcpflow_tools_planned(count: int) -> None:
 
 
 @hookspec
+def mcpflow_inputs_tried(tool: str, calls: int, kept: int) -> None:
+    """The search for a tool's inputs has made so many calls, and kept so many. It fires in the judge's thread."""
+
+
+@hookspec
 def mcpflow_tool_finished(dataset: str, result: ToolResult) -> None:
     """One sample of one tool has its verdict."""
 

@@ -44,7 +44,7 @@ class Plugins:
     def __init__(self, passed: Iterable[object] = ()) -> None:
         self._manager = pluggy.PluginManager("mcpflow")
         self._manager.add_hookspecs(hookspecs)
-        self._passed = list(passed)
+        self.passed = list(passed)
         self._instance = uuid.uuid4().hex
         self._lock = threading.RLock()
         self._offers: dict[Kind, dict[str, Offer]] = {}
@@ -61,7 +61,7 @@ class Plugins:
                 self.installed.add(entry.name)
             except (Exception, SystemExit) as problem:
                 self._complain(f"The plugin {entry.name!r} ({origin}) did not load", problem)
-        for plugin in self._passed:
+        for plugin in self.passed:
             name = getattr(plugin, "__name__", type(plugin).__name__)
             try:
                 self._register(plugin, name, "passed in")
@@ -86,7 +86,7 @@ class Plugins:
 
     def __reduce__(self) -> tuple[type[Plugins], tuple[list[object]]]:
         """A cluster's worker loads its own installed plugins, and is sent only those that it needs for rules."""
-        return Plugins, ([plugin for plugin in self._passed if hasattr(plugin, "mcpflow_rules")],)
+        return Plugins, ([plugin for plugin in self.passed if hasattr(plugin, "mcpflow_rules")],)
 
     def _collect(self, kind: Kind) -> dict[str, Offer]:
         # Imported on demand, so that judging replies does not load the test-case rules.

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain, pairwise
 from typing import Any
 
 from attrs import evolve
@@ -35,12 +36,16 @@ class Play:
     def __iter__(self) -> Iterator[Observation]:
         return self.make(self._scenario.steps)
 
-    def make(self, steps: Iterable[Step]) -> Iterator[Observation]:
-        """Also for further steps, after the scenario's."""
-        for step in steps:
+    def make(self, steps: Iterable[Step], *, ahead: bool = False) -> Iterator[Observation]:
+        """Also for further steps, after the scenario's. With `ahead`, a call may be sent before its turn to be read."""
+        send = getattr(self.connection, "send_ahead", None) if ahead else None
+        for step, following in pairwise(chain(steps, [None])):
+            assert step is not None
             call = self.connection.call(step.tool, self._bindings.resolve(step.arguments), timeout=self._timeout)
             self.calls.append(call)
             effects = self.connection.effects(self._scenario.ignored_files) if self._sees_effects else []
+            if send and following and not step.gives and not call.lost:
+                send(following.tool, self._bindings.resolve(following.arguments))
             observation = self._observe(call, effects)
             if not observation.failure:
                 self._bindings.learn(step.gives, observation.arguments, observation.value)
@@ -74,6 +79,7 @@ def observe(call: Call, output_schema: dict[str, Any] | None, portable: Callable
         progress=call.progress,
         requests=tuple(evolve(one, content=portable(one.content)) for one in call.requests),
         real_time=time.time(),
+        seconds=call.seconds,
     )
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
-from attrs import Factory, evolve, frozen
+from attrs import Factory, evolve, field, frozen
 
 from mcpflow.differential.contract import Contract, general
 from mcpflow.differential.decode import SCRATCH
@@ -45,6 +45,7 @@ class Observation:
     file_sizes: tuple[int, ...] = ()
     """In bytes, of the files that have been written so far."""
     real_time: float = 0.0
+    seconds: float = field(default=0.0, eq=False)
 
     @property
     def writes(self) -> dict[str, list[dict[str, Any]]]:

@@ -127,6 +127,9 @@ class Transcript:
     KEPT_BYTES = 32_000
 
     def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
         self._head = bytearray()
         self._tail = bytearray()
         self._size = 0

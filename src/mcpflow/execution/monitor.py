@@ -27,6 +27,7 @@ _OWN = 0
 
 Relay = Callable[[str, dict[str, Any]], dict[str, Any]]
 """Given a tool's name and its arguments, the result of that call."""
+Watch = Callable[[Any], None]
 
 
 class RunMonitor:
@@ -46,6 +47,7 @@ class RunMonitor:
         self._stopped = ""
         self._is_workflow = False
         self._relay: Relay | None = None
+        self._watch: Watch | None = None
         self._own_word = False
         self._imported: set[str] = set()
         self.launches: list[Launch] = []
@@ -68,7 +70,8 @@ class RunMonitor:
             imported=frozenset(self._imported),
         )
 
-    def script(self) -> Outcome:
+    def script(self, watch: Watch | None = None) -> Outcome:
+        self._watch = watch
         self._follow()
         # The first record only marks the end of the start-up.
         return self._outcome(records=tuple(self._records[1:]))
@@ -127,6 +130,8 @@ class RunMonitor:
         self._starting.discard(_OWN)
         if not self._is_workflow:
             self._records.append(value)
+            if self._watch and value is not None:
+                self._watch(value)
         elif self._relay and isinstance(value, dict) and "relay" in value:
             answer = self._relay(value["relay"]["name"], value["relay"].get("arguments") or {})
             self._job.send(Kind.INPUT, json.dumps(answer).encode() + b"\n")

@@ -14,6 +14,8 @@ from mcpflow.wire.call import Call
 from mcpflow.wire.resources import READ, as_tool_result
 from mcpflow.wire.server import ServerStartError
 
+TIMED_OUT = "no answer within"
+
 _HANDSHAKE = {"protocolVersion": "2025-11-25", "clientInfo": {"name": "mcpflow", "version": "1"}}
 _METHOD_NOT_FOUND = {"code": -32601, "message": "Method not found"}
 _MAX_PAGES = 1000
@@ -63,6 +65,10 @@ class Session:
         """What the server wrote to stdout that was not MCP."""
         return str(self._stray)
 
+    def forget_output(self) -> None:
+        self._stderr.clear()
+        self._stray.clear()
+
     def list_tools(self) -> list[dict[str, Any]]:
         """The tools in their form on the wire, from all pages."""
         tools: list[dict[str, Any]] = []
@@ -83,21 +89,28 @@ class Session:
     def call(self, tool: str, arguments: dict[str, Any], *, timeout: float | None = None) -> Call:
         """Never raises for what the tool does. After a lost call, the next gets a new server in the same workspace."""
         with self._lock:
+            return self.begin(tool, arguments, timeout=timeout)()
+
+    def begin(self, tool: str, arguments: dict[str, Any], *, timeout: float | None = None) -> Callable[[], Call]:
+        """Send a call, and give the function that waits for it. Only for a session with one user."""
+        try:
+            self._start()
+        except ServerStartError as problem:
+            unmade = Call(tool=tool, arguments=arguments, lost=f"the server did not start again: {problem.reason}")
+            return lambda: unmade
+        stopwatch, self._call_stderr = Stopwatch(), Transcript()
+        self._tool, self._questions, self._progress = tool, [], []
+        service = self._job.service if self._job else None
+        if service:
+            service.begin(tool, arguments)
+        number = self._request("tools/call", {"name": tool, "arguments": arguments, "_meta": {"progressToken": 1}})
+
+        def finish() -> Call:
+            result, lost = None, ""
             try:
-                self._start()
-            except ServerStartError as problem:
-                return Call(tool=tool, arguments=arguments, lost=f"the server did not start again: {problem.reason}")
-            stopwatch, self._call_stderr = Stopwatch(), Transcript()
-            result, lost, self._tool, self._questions, self._progress = None, "", tool, [], []
-            service = self._job.service if self._job else None
-            if service:
-                service.begin(tool, arguments)
-            try:
-                request = {"name": tool, "arguments": arguments, "_meta": {"progressToken": next(self._numbers)}}
-                result = tool_result(self._ask("tools/call", request, timeout or self._timeout))
+                result = tool_result(self._reply(number, timeout or self._timeout))
             except _NoAnswerError as problem:
                 lost = str(problem)
-            stderr = str(self._call_stderr)
             # What a server sends as it starts counts for its first call, so that nothing goes unseen.
             requests = tuple(sent for _, sent in service.log[self._requests_seen :]) if service else ()
             self._requests_seen += len(requests)
@@ -110,8 +123,10 @@ class Session:
                 questions=tuple(self._questions),
                 progress=tuple(self._progress),
                 requests=requests,
-                stderr=stderr,
+                stderr=str(self._call_stderr),
             )
+
+        return finish
 
     def read_resource(self, uri: str) -> Call:
         """As `call`, for `resources/read`."""
@@ -163,8 +178,14 @@ class Session:
         return dict(reply["result"])
 
     def _ask(self, method: str, parameters: Message, timeout: float) -> Message:
+        return self._reply(self._request(method, parameters), timeout)
+
+    def _request(self, method: str, parameters: Message) -> int:
         number = next(self._numbers)
         self._send({"id": number, "method": method, "params": parameters})
+        return number
+
+    def _reply(self, number: int, timeout: float) -> Message:
         try:
             return self._await_reply(number, timeout)
         except BaseException:
@@ -194,7 +215,7 @@ class Session:
             if frame.kind is Kind.OVER_LIMIT:
                 raise _NoAnswerError(f"the server was stopped: {frame.data.decode()}")
             if frame.kind is Kind.TICK and stopwatch.tick(frame) and stopwatch.charged > timeout:
-                raise _NoAnswerError(f"no answer within {timeout:g} s")
+                raise _NoAnswerError(f"{TIMED_OUT} {timeout:g} s")
 
     def _answer(self, method: str) -> Message:
         result = {} if method == "ping" else self._answers.get(self._tool, {}).get(method)

@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,7 +20,7 @@ from mcpflow.execution.guest.routing import TRIED
 from mcpflow.execution.interpreters import GUEST
 from mcpflow.execution.jobs import Job, WorkerLostError
 from mcpflow.execution.launches import Launch, guess_launch, server_among
-from mcpflow.execution.monitor import Relay, RunMonitor
+from mcpflow.execution.monitor import Relay, RunMonitor, Watch
 from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.session import Answers, Session
@@ -106,21 +106,31 @@ class Workspace:
 
         return self._run(self._program("workflow", self._python(RUNNER))._replace(relayed=bool(relay)), follow, timeout)
 
-    def run_script(self, script: Path, payload: Any = None, *, timeout: float | None = None) -> Outcome:
-        """Run a guest script as a module, and then its `main(payload, emit)`."""
+    def run_script(
+        self, script: Path, payload: Any = None, *, timeout: float | None = None, watch: Watch | None = None
+    ) -> Outcome:
+        """Run a guest script as a module, and then its `main(payload, emit)`. `watch` gets each record as it comes."""
         program = self._program("script", self._python(script.name), _read_script(script, payload))
-        return self._run(program, RunMonitor.script, timeout)
+        return self._run(program, lambda monitor: monitor.script(watch), timeout)
 
-    def session(self, *, preload: Path | None = None, answers: Answers | None = None) -> Session:
-        """The project's server alone. `preload` is a guest script that runs in its process first."""
+    def session(
+        self,
+        *,
+        preload: Path | None = None,
+        answers: Answers | None = None,
+        spared: Sequence[str] = (),
+        startup: float | None = None,
+    ) -> Session:
+        """The project's server alone, without the `spared` tools. `preload` is a guest script that runs in it first."""
         runtime, script = self._runtime, _read_script(preload) if preload else None
         if runtime.launch:
             program = self._program("server", runtime.launch.moved(_ANY_FOLDER, self._folder), script)
         else:
             launch = guess_launch(runtime.project, runtime.interpreter.python, self.root)
             program = self._program("found-server", launch, script)
-        timeout = runtime.config.e2e_config.execution_timeout
-        self._sessions.append(Session(lambda: self._start(program), timeout, runtime.startup_seconds, answers or {}))
+        timeout, program = runtime.config.e2e_config.execution_timeout, program._replace(spared=spared)
+        startup = startup or runtime.startup_seconds
+        self._sessions.append(Session(lambda: self._start(program), timeout, startup, answers or {}))
         return self._sessions[-1]
 
     def _fill(self) -> copies.Copy:

@@ -1,5 +1,6 @@
 """Run the untouched project and record what it does."""
 
+import time
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,7 @@ from mcpflow.oracle.diagnosis import explain, why_not_offline, why_unusable
 from mcpflow.oracle.files import answer_files
 from mcpflow.oracle.locating import locate_tools
 from mcpflow.plugins import Plugins
+from mcpflow.servers.pace import Pace
 from mcpflow.servers.sandboxed import ProjectServer
 from mcpflow.wire.server import ServerStartError
 
@@ -39,6 +41,7 @@ class Baseline:
     root: str
     """The folder that it ran in."""
     changed_files: dict[str, bytes | None]
+    pace: Pace
 
     @property
     def config(self) -> Config:
@@ -52,7 +55,7 @@ class Baseline:
     @cached_property
     def server(self) -> ProjectServer:
         withheld, tests = answer_files(self.project, self.tools.values())
-        return ProjectServer(self.runtime, self.listing, withheld=withheld, tests=tests)
+        return ProjectServer(self.runtime, self.listing, withheld=withheld, tests=tests, pace=self.pace)
 
     def may_repeat(self, tools: Iterable[str]) -> bool:
         """Whether calls of these tools may be made again and again. With the network open, they may be real writes."""
@@ -71,9 +74,10 @@ def record_baseline(runtime: Runtime, plugins: Plugins | None = None) -> Baselin
         changed_files = workspace.changed_files()
         if advice := why_not_offline(runtime, workspace.tried_hosts(), outcome):
             raise DatasetError(advice)
+    started = time.monotonic()
     try:
         with Workspace(runtime) as fresh, fresh.session() as session:
-            listing = session.list_tools()
+            listing, start = session.list_tools(), time.monotonic() - started
     except ServerStartError as problem:
         raise DatasetError(explain(runtime, SERVER, f"does not start: {problem.reason}", problem.stderr)) from None
     if reason := why_unusable(outcome, runtime):
@@ -95,4 +99,5 @@ def record_baseline(runtime: Runtime, plugins: Plugins | None = None) -> Baselin
         outcome=outcome,
         root=str(workspace.root),
         changed_files=changed_files,
+        pace=Pace(runtime.config.e2e_config.execution_timeout, start, outcome.seconds),
     )

@@ -1,6 +1,6 @@
 """Try a candidate on a tool's scenarios, and explain how it differs from the original."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -8,8 +8,9 @@ from typing import Any
 from attrs import Factory, define, evolve, frozen
 
 from mcpflow.differential.compare import CallComparison, compare
+from mcpflow.differential.credit import credit
 from mcpflow.differential.differences import Difference, Forgiven, Kind
-from mcpflow.differential.play import play
+from mcpflow.differential.play import Play, play
 from mcpflow.differential.scenario import Scenario
 from mcpflow.differential.shrinking import shortest_run
 from mcpflow.oracle.expectations import Expectations
@@ -17,8 +18,9 @@ from mcpflow.oracle.fairness import OUTCOMES, Fairness
 from mcpflow.oracle.rerecording import Rerecorder
 from mcpflow.portable.values import fingerprint
 from mcpflow.results.kinds import FailureKind, kind_of_crash
+from mcpflow.servers.sandboxed import ProjectServer
 from mcpflow.wire.call import Call
-from mcpflow.wire.server import Server, ServerStartError
+from mcpflow.wire.server import ServerStartError
 
 MAX_LISTED = 20
 """Differences, and forgiven ones, in one verdict."""
@@ -41,6 +43,8 @@ class Finding:
     """Writes the folder of that run as `<project>`."""
     earlier: tuple[int, ...] = ()
     """The steps before it that it takes to show the difference."""
+    after_others: bool = False
+    """The server had served other calls before this scenario's."""
 
     def kind(self, tool: str) -> FailureKind:
         actual, kind = self.call.actual, self.difference.kind
@@ -67,6 +71,9 @@ class Check:
     """The finding to show, with the shortest run of calls. It is unsettled only if all are."""
     of_others: list[Finding] = Factory(list)
     """Where the solver wrote every tool: the differences in the others' calls, which may be their own doing."""
+    runs: list[tuple[Scenario, list[CallComparison]]] = Factory(list)
+    credit: float = 1.0
+    """How much of it is right."""
 
 
 @frozen(kw_only=True)
@@ -82,34 +89,38 @@ class Examiner:
     """Inputs that the candidate's own code suggests."""
     alone: bool = True
     """The other tools are the originals, so any difference is this one's doing."""
+    brief: bool = False
+    shown: Callable[[], Container[str]] = tuple
+    """The fingerprints of the inputs that the default prompt shows."""
 
-    def check(self, server: Server) -> Check:
+    def check(self, server: ProjectServer) -> Check:
         """Raises ServerStartError."""
         check = Check()
         for scenario in chain(self.expectations.scenarios, self._proposed(server)):
             self._play(server, scenario, check, _RETRIES)
-            if settled := [finding for finding in check.findings if not finding.unsettled]:
-                check.failure = self.shortened(server, self._easiest(settled))
-                return check
-        check.failure = self.shortened(server, self._easiest(check.findings)) if check.findings else None
+            if any(not finding.unsettled for finding in check.findings):
+                break
+        if found := [finding for finding in check.findings if not finding.unsettled] or check.findings:
+            check.failure = self.shortened(server, self._easiest(found))
+        if check.findings or check.of_others:
+            check.credit = credit(self.tool, check.runs, self.shown())
         return check
 
-    def explain(self, server: Server, scenario: Scenario) -> Finding | None:
+    def explain(self, server: ProjectServer, scenario: Scenario) -> Finding | None:
         """How the candidate differs in the last of some steps, if it does and the original may be run."""
         if self.rerecorder is None or (recorded := self.rerecorder.record(scenario)).steps[-1:] != scenario.steps[-1:]:
             return None
         last = [one for one in self._findings(server, recorded) if one.call.index == len(recorded.steps) - 1]
         return self.shortened(server, min(last, key=lambda one: bool(one.unsettled))) if last else None
 
-    def _proposed(self, server: Server) -> Iterator[Scenario]:
+    def _proposed(self, server: ProjectServer) -> Iterator[Scenario]:
         """A difference counts only once reruns have shown that the original does not vary there."""
-        if self.rerecorder and (scenario := self.proposals()) and (quick := self.rerecorder.record(scenario)).steps:
-            with play(server, quick) as run:
-                suspect = any(call.differences for call in compare(quick, run, run.connection.initial))
-            if suspect:
+        if self.rerecorder and (scenario := self.proposals()):
+            quick = self.rerecorder.record(scenario)
+            if quick.steps and any(call.differences for call in _compared(server, quick)[1]):
                 yield self.rerecorder.record(scenario, thorough=True)
 
-    def _play(self, server: Server, scenario: Scenario, check: Check, retries: int) -> None:
+    def _play(self, server: ProjectServer, scenario: Scenario, check: Check, retries: int) -> None:
         findings = self._findings(server, scenario, check)
         if not self.alone:
             check.of_others += (one for one in findings if not self._is_its_own(one))
@@ -123,32 +134,30 @@ class Examiner:
             if any(step.tool == self.tool for step in scenario.steps[astray[0] + 1 :]) and rest:
                 self._play(server, self.rerecorder.record(evolve(scenario, steps=rest)), check, retries - 1)
 
-    def _findings(self, server: Server, scenario: Scenario, check: Check | None = None) -> list[Finding]:
-        findings: list[Finding] = []
+    def _findings(self, server: ProjectServer, scenario: Scenario, check: Check | None = None) -> list[Finding]:
+        run, calls = _compared(server, scenario)
         check = check or Check()
-        places = {(one.where, one.reason) for _, one in check.forgiven}
-        with play(server, scenario) as run:
-            for call in compare(scenario, run, run.connection.initial):
-                check.calls += call.step.tool == self.tool
-                new = {(one.where, one.reason): one for one in call.forgiven if (one.where, one.reason) not in places}
-                check.forgiven += [(call, one) for one in new.values()][: MAX_LISTED - len(check.forgiven)]
-                places |= new.keys()
-                for difference in call.differences:
-                    unsettled = self.fairness.unsettled(scenario, call, difference)
-                    findings.append(
-                        Finding(
-                            scenario=scenario,
-                            call=call,
-                            difference=difference,
-                            unsettled=unsettled,
-                            made=tuple(run.calls),
-                            portable=run.portable,
-                        )
-                    )
-                settled = sum(not one.unsettled for one in filter(self._is_its_own, findings))
-                if run.calls[-1].lost or settled >= MAX_LISTED:
-                    break
+        check.runs.append((scenario, calls))
         check.stray_output += run.connection.stray_output
+        findings: list[Finding] = []
+        places, settled = {(one.where, one.reason) for _, one in check.forgiven}, 0
+        for call in calls:
+            check.calls += call.step.tool == self.tool
+            new = {(one.where, one.reason): one for one in call.forgiven if (one.where, one.reason) not in places}
+            check.forgiven += [(call, one) for one in new.values()][: MAX_LISTED - len(check.forgiven)]
+            places |= new.keys()
+            for difference in call.differences if settled < MAX_LISTED else ():
+                finding = Finding(
+                    scenario=scenario,
+                    call=call,
+                    difference=difference,
+                    unsettled=self.fairness.unsettled(scenario, call, difference),
+                    made=tuple(run.calls[: call.index + 1]),
+                    portable=run.portable,
+                    after_others=getattr(run.connection, "is_used", False),
+                )
+                findings.append(finding)
+                settled += not finding.unsettled and self._is_its_own(finding)
         return findings
 
     def _is_its_own(self, finding: Finding) -> bool:
@@ -165,11 +174,12 @@ class Examiner:
             best = min(best, later, key=_size)
         return best
 
-    def shortened(self, server: Server, finding: Finding) -> Finding:
+    def shortened(self, server: ProjectServer, finding: Finding) -> Finding:
         scenario, index, rerecorder = finding.scenario, finding.call.index, self.rerecorder
         relevant = tuple(n for n, step in enumerate(scenario.steps[:index]) if step.changes_state or step.gives)
         if (
-            not index
+            self.brief
+            or not (index or finding.after_others)
             or finding.made[-1].lost
             or finding.difference.kind is Kind.DRAWS
             or not rerecorder
@@ -177,6 +187,7 @@ class Examiner:
         ):
             return evolve(finding, earlier=relevant)
         best = evolve(finding, earlier=tuple(range(index)))
+        server.use_fresh_ones()
 
         def reproduces(kept: Sequence[int]) -> bool:
             nonlocal best
@@ -199,12 +210,29 @@ class Examiner:
                             made=tuple(run.calls),
                             portable=run.portable,
                             earlier=tuple(range(len(kept))),
+                            after_others=False,
                         )
                         return True
             return False
 
         shortest_run(scenario.steps, index, self.tool, reproduces)
+        if best.after_others and not reproduces(range(index)):
+            return evolve(best, scenario=evolve(scenario, note="after the workflow's calls and the cases"))
         return best
+
+
+def _compared(server: ProjectServer, scenario: Scenario) -> tuple[Play, list[CallComparison]]:
+    """Up to the first call that is lost. Where no file should change, one look at the end shows if more are needed."""
+    for each_call in (False, True)[any(seen.files for seen in scenario.expected) :]:
+        calls = []
+        with play(server, scenario, effects=each_call) as run:
+            for call in compare(scenario, run.make(scenario.steps, ahead=True), run.connection.initial):
+                calls.append(call)
+                if run.calls[-1].lost:
+                    break
+            if each_call or not any(one.kind == "file" for one in run.connection.effects(scenario.ignored_files)):
+                break
+    return run, calls
 
 
 def _leads_astray(finding: Finding) -> bool:

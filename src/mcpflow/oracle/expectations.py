@@ -4,23 +4,27 @@ import ast
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from attrs import asdict, evolve, frozen
 
+from mcpflow.differential.compare import compare
 from mcpflow.differential.contract import Matcher
+from mcpflow.differential.play import play
 from mcpflow.differential.scenario import Observation, Scenario
 from mcpflow.errors import DatasetError
 from mcpflow.inputs.data import varied_data
 from mcpflow.inputs.spec import Topic
 from mcpflow.oracle.baseline import Baseline
+from mcpflow.oracle.bystanders import FEW
 from mcpflow.oracle.contracts import ContractBuilder
-from mcpflow.oracle.original import data_files
+from mcpflow.oracle.original import Original, data_files
 from mcpflow.oracle.recording import ANOTHER_DATE, Recorder, without_repeating
-from mcpflow.oracle.replay import DRAWS, UNSET_CLOCK, noon_today
+from mcpflow.oracle.replay import DRAWS, TELLS_TIME, UNSET_CLOCK, noon_today
 from mcpflow.oracle.selection import SelectedScenarios
 from mcpflow.oracle.weaknesses import weak_evidence
 from mcpflow.portable.values import fingerprint
+from mcpflow.servers.connections import Trial
 from mcpflow.wire.requests import Trouble
 from mcpflow.wire.server import ServerStartError
 from mcpflow.wire.steps import Step
@@ -41,6 +45,10 @@ class Expectations:
     """Where no call of the original works: how a likely one ends."""
     day: float | None = None
     """Noon of the one day that these hold for, where the date matters."""
+    pure: frozenset[str] = frozenset()
+    """The tools that were never seen to change anything, where results depend on neither the time nor chance."""
+    bystanders: frozenset[str] = frozenset()
+    """The tools that no scenario calls, and that the original was seen to do without."""
 
     def calls_of(self, tool: str) -> list[tuple[Step, Observation]]:
         """The judged calls of one tool, each with what the original does."""
@@ -82,7 +90,37 @@ def record_expectations(
     never_works = all(seen.failure for _, seen in found.calls_of(tool))
     if never_works and selected.likeliest and not replay.setup.needs_runner:
         return evolve(found, obstacle=recorder.run(evolve(replay, steps=selected.likeliest))[0].failure)
-    return evolve(found, weak_evidence=(*selected.unreached, *weak_evidence(tool, completed)))
+    return evolve(
+        found,
+        weak_evidence=(*selected.unreached, *weak_evidence(tool, completed)),
+        pure=_pure(original, selected),
+        bystanders=_bystanders(baseline, completed, selected),
+    )
+
+
+def _pure(original: Original, selected: SelectedScenarios) -> frozenset[str]:
+    """The clock and the seed go by the number of a server's call, so they would differ on one that is used again."""
+    if not selected.guided or TELLS_TIME.search(original.code) or DRAWS.search(original.code):
+        return frozenset()
+    steps = [step for one in selected.scenarios for step in one]
+    changing = {step.tool for step in steps if step.changes_state} | (
+        {original.tool.name} if selected.stateful else set()
+    )
+    return frozenset(step.tool for step in steps) - changing
+
+
+def _bystanders(baseline: Baseline, scenarios: Sequence[Scenario], selected: SelectedScenarios) -> frozenset[str]:
+    names = baseline.tools.keys() - {step.tool for one in scenarios for step in one.steps} - selected.needed
+    if not selected.guided or len(names) < FEW:
+        return frozenset()
+    lean = baseline.server.changed({}, Trial(log=[], hung=set(), spared=tuple(names)))
+    with suppress(ServerStartError), closing(lean):
+        for scenario in scenarios:
+            with play(lean, scenario) as run:
+                if any(call.differences for call in compare(scenario, run, run.connection.initial)):
+                    return frozenset()
+        return frozenset(names)
+    return frozenset()
 
 
 def _in_other_circumstances(recorder: Recorder, day: float, main: Scenario) -> Iterator[Scenario]:

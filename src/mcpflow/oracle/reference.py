@@ -29,6 +29,7 @@ from mcpflow.oracle.rerecording import Rerecorder
 from mcpflow.oracle.selection import select_scenarios
 from mcpflow.oracle.told import Told
 from mcpflow.oracle.workflow import Workflow
+from mcpflow.portable.values import fingerprint
 from mcpflow.servers.sandboxed import ProjectServer
 from mcpflow.servers.session import CallResult, ToolSession, open_session
 from mcpflow.wire.server import Connection
@@ -129,11 +130,14 @@ class Reference:
 
         def load() -> Expectations:
             key, make = f"tool {tool}\n{self.view or ''}", lambda: self._record(tool)
-            return cached(self._baseline, key, Expectations, make, lambda kept: kept.day in (None, noon_today()))
+            found = cached(self._baseline, key, Expectations, make, lambda kept: kept.day in (None, noon_today()))
+            for step, seen in (pair for one in found.scenarios for pair in zip(one.steps, one.expected, strict=True)):
+                self._baseline.pace.note(step.tool, seen.seconds, seen.requests)
+            return found
 
         return self._memo.get(("expectations", tool), load)
 
-    def examiner(self, tool: str, code: str, prompt: str | None = None) -> Examiner:
+    def examiner(self, tool: str, code: str, prompt: str | None = None, *, brief: bool = False) -> Examiner:
         """Holds a candidate with this code to the original. Only the mark `unsettled` depends on its prompt."""
         builder, expectations = self.builder(tool), self.expectations(tool)
         recorder = (
@@ -156,11 +160,17 @@ class Reference:
             rerecorder=recorder,
             proposals=lambda: proposed_scenario(builder.original, expectations, code),
             alone=self.view is None,
+            brief=brief,
+            shown=lambda: self._shown_inputs(tool),
         )
 
     def examples(self, tool: str) -> str:
         """Calls of the original that show what only its hidden body knows, for a prompt. Empty where nothing is."""
         return "\n".join(text for _, text in self._examples(tool))
+
+    def _shown_inputs(self, tool: str) -> set[str]:
+        examples = (example.scenario.steps[example.index] for example, _ in self._examples(tool))
+        return {fingerprint(step.arguments) for step in (*self.replay.steps, *examples) if step.tool == tool}
 
     def _examples(self, tool: str) -> list[tuple[Example, str]]:
         def write() -> list[tuple[Example, str]]:

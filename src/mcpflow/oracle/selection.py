@@ -15,6 +15,7 @@ from mcpflow.execution.workspace import Workspace
 from mcpflow.inputs.pool import InputPool
 from mcpflow.inputs.spec import Topic
 from mcpflow.oracle.baseline import Baseline
+from mcpflow.oracle.bystanders import without_bystanders
 from mcpflow.oracle.clues import clues_of
 from mcpflow.oracle.dataset_cases import CheckedCases
 from mcpflow.oracle.original import Original, nodes_of
@@ -36,6 +37,10 @@ class SelectedScenarios:
     scenarios: tuple[tuple[Step, ...], ...]
     guided: bool = False
     """The original was watched from inside, so none of the generated inputs makes it crash by accident."""
+    stateful: bool = True
+    """False where no input was seen to make the tool change anything."""
+    needed: frozenset[str] = frozenset()
+    """The tools that the dataset's cases for this one call."""
     likeliest: tuple[Step, ...] = ()
     """One generated call, to show what the original does where no scenario has a call that works."""
     unreached: tuple[str, ...] = ()
@@ -63,7 +68,9 @@ def select_scenarios(
     elif sandbox.network:
         limit = "the network is open, so inputs are chosen without trying hundreds on the original"
     elif found := _search(baseline, original, replay, pool, inputs.for_other_tools(schemas), batches):
-        return evolve(found, likeliest=tuple(pool[:1]))
+        scenarios = without_bystanders(original, baseline.tools, found.scenarios)
+        needed = frozenset(step.tool for batch in batches for step in batch)
+        return evolve(found, scenarios=scenarios, needed=needed, likeliest=tuple(pool[:1]))
     else:
         limit = "it cannot be called outside a real session, so inputs are chosen without watching it"
     plain = [evolve(step, gives=()) for step in pool if not step.unspecified]
@@ -130,7 +137,10 @@ def _search(
         tuple(Step(**{**step, "gives": tuple(step.get("gives", ()))}) for step in steps) for steps in found["scenarios"]
     )
     return SelectedScenarios(
-        scenarios=_joined(scenarios), guided=True, unreached=tuple(_unreached(original, set(found["lines"])))
+        scenarios=_joined(scenarios),
+        guided=True,
+        stateful=found["stateful"],
+        unreached=tuple(_unreached(original, set(found["lines"]))),
     )
 
 
@@ -143,12 +153,20 @@ def in_process(baseline: Baseline, replay: Scenario, module: str, payload: dict[
         "ignored_files": replay.ignored_files,
         "workflow": [asdict(step) for step in replay.steps],
     }
+
+    def show_progress(record: Any) -> None:
+        if "calls" in record:
+            workflow, tool = baseline.project.workflow_id, payload["tool"]
+            logger.info("%s: inputs for %s: %d calls made, %d kept", workflow, tool, record["calls"], record["kept"])
+            baseline.plugins.notify("mcpflow_inputs_tried", tool=tool, calls=record["calls"], kept=record["kept"])
+
     with Workspace(baseline.runtime, files, evolve(conditions, paced=False)) as workspace:
-        outcome = workspace.run_script(_SEARCH, payload, timeout=_SEARCH_SECONDS)
-    if not outcome.records:
+        outcome = workspace.run_script(_SEARCH, payload, timeout=_SEARCH_SECONDS, watch=show_progress)
+    found = [record for record in outcome.records if "calls" not in record]
+    if not found:
         reason = baseline.runtime.redactor.text(outcome.stopped or outcome.stderr[-2000:])
         logger.debug("%s: the search gave nothing. %s", payload.get("tool", "the workflow"), reason)
-    return outcome.records[-1] if outcome.records else None
+    return found[0] if found else None
 
 
 def _joined(scenarios: Sequence[tuple[Step, ...]]) -> tuple[tuple[Step, ...], ...]:

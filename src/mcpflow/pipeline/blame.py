@@ -1,11 +1,12 @@
 """Decide what a reply is blamed for: nothing that the original fails too, and all that any of its tools fails."""
 
 from collections.abc import Callable, Collection, Sequence
+from statistics import fmean
 
 from attrs import evolve
 
 from mcpflow.results.phrases import listed
-from mcpflow.results.records import WORST_FIRST, StageResult, Status, ToolResult
+from mcpflow.results.records import WORST_FIRST, StageResult, Status, ToolResult, credit_of
 
 _MOST_FEEDBACK = 8
 
@@ -33,6 +34,8 @@ def merged(whole: ToolResult, parts: Sequence[ToolResult]) -> ToolResult:
     """The verdict on a reply from those on its tools. The stages that `whole` alone has are the workflow's."""
     names = dict.fromkeys(name for part in parts for name in part.stages)
     stages = {name: _worst({one.name: one.stages[name] for one in parts if name in one.stages}) for name in names}
+    share = round(fmean(part.passed or credit_of(part.stages) for part in parts), 4)
+    stages = {name: evolve(one, details=one.details | {"credit": share}) for name, one in stages.items()}
     failed = [part for part in parts if part.status is Status.FAILED]
     for name, result in whole.stages.items():
         if name not in stages:

@@ -65,6 +65,7 @@ class _Prepared:
             "dataset": project.dataset,
             "workflow": project.workflow_id,
             "reference": self.reference,
+            "hung": set(),
             "apply": cache(lambda: apply(project, answers) if apply else {}),
         }
 
@@ -143,8 +144,12 @@ class Judge:
         truncated: bool = False,
         prompt: str | None = None,
         task: str = TOOLS_GENERATION,
+        brief: bool = False,
     ) -> ToolResult:
-        """`prompt` is what the solver was first asked. It decides only which failures are marked underspecified."""
+        """`prompt` is what the solver was first asked. It decides only which failures are marked underspecified.
+
+        With `brief`, a failure has the same status and reward, and is less well explained.
+        """
         self.admit(project, [reply])
         prepared = self._prepared(project, task)
 
@@ -154,7 +159,7 @@ class Judge:
             )
 
         checked = {stage.name for stage in prepared.stages if getattr(stage.stage, "original_must_pass", False)}
-        return without_undue_blame(self._judge(prepared, name, reply, truncated, prompt), own, checked)
+        return without_undue_blame(self._judge(prepared, name, reply, truncated, prompt, brief), own, checked)
 
     def judge_without_blame(self, project: Project, name: str, code: str) -> ToolResult:
         """For code that is not a solver's, such as a tool's own or a mutant of it."""
@@ -178,7 +183,13 @@ class Judge:
         return WorkflowVerdict(stages, _modules(candidate, tools, runtime))
 
     def _judge(
-        self, prepared: _Prepared, name: str, reply: str, truncated: bool = False, prompt: str | None = None
+        self,
+        prepared: _Prepared,
+        name: str,
+        reply: str,
+        truncated: bool = False,
+        prompt: str | None = None,
+        brief: bool = False,
     ) -> ToolResult:
         task, problem, runtime = prepared.plan.task, prepared.problems[name], prepared.runtime
         mask, reply = runtime.placeholders.hide, runtime.placeholders.restore(reply)
@@ -192,6 +203,8 @@ class Judge:
             code=code,
             truncated=truncated,
             prompt=prompt,
+            compared=any(stage.name == "behavior" for stage in prepared.stages),
+            brief=brief,
             compile_error=cache(lambda: compile_error(runtime, standalone(problem, code))),
         )
 

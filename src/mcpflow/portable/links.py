@@ -88,6 +88,7 @@ class Bindings:
     def __init__(self, root: str, live: dict[Any, Any] | None = None) -> None:
         self.root = root
         self.live = dict(live or {})
+        self._in_a_url = quote(root)
 
     def learn(self, links: Sequence[Link], arguments: Any, result: Any) -> None:
         """Look the links up in a result. One that is not there keeps its meaning."""
@@ -117,7 +118,7 @@ class Bindings:
         return _translate(self.portable(value), {new: old for old, new in self.live.items()})
 
     def portable(self, value: Any) -> Any:
-        in_a_url = quote(self.root)
+        in_a_url = self._in_a_url
         return with_texts(value, lambda text: _without_detours(text.replace(self.root, ROOT).replace(in_a_url, ROOT)))
 
 

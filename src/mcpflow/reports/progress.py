@@ -6,6 +6,7 @@ from collections import Counter
 from typing import TYPE_CHECKING, Self
 
 from mcpflow.hookspecs import hookimpl
+from mcpflow.reports.terminal import one_line
 from mcpflow.results.records import Status, ToolResult
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class ProgressBar:
             SpinnerColumn(),
             BarColumn(),
             TimeElapsedColumn(),
-            TextColumn("{task.description}"),
+            TextColumn("{task.description}", markup=False),
             console=Console(stderr=True),
             transient=True,
             redirect_stdout=False,
@@ -52,12 +53,17 @@ class ProgressBar:
             self._update()
 
     @hookimpl
+    def mcpflow_inputs_tried(self, tool: str, calls: int, kept: int) -> None:
+        with self._lock:
+            self._update(f"choosing inputs for {one_line(tool)}: {calls} calls made, {kept} kept")
+
+    @hookimpl
     def mcpflow_tool_finished(self, result: ToolResult) -> None:
         with self._lock:
             self._verdicts[result.status] += 1
             self._update()
 
-    def _update(self) -> None:
+    def _update(self, *remarks: str) -> None:
         if self._progress is None:
             return
         done = self._verdicts.total()
@@ -67,5 +73,5 @@ class ProgressBar:
             # The last step stands for the workflows that are still to run; at 100% rich would stop its clock.
             total=self._planned + 1,
             completed=done,
-            description=", ".join([f"{done} of {self._planned} tools", *counts]),
+            description=", ".join([f"{done} of {self._planned} tools", *counts, *remarks]),
         )

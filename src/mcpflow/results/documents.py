@@ -229,6 +229,7 @@ def _tool_entry(tool: ToolResult) -> Document:
         "truncated": tool.truncated,
         "kind": tool.kind,
         "underspecified": tool.underspecified,
+        "reward": tool.reward,
         "stages": _brief(tool.stages),
     }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
+from itertools import takewhile
 from typing import Any
 
 from attrs import Factory, evolve, field, frozen, resolve_types
@@ -14,6 +15,10 @@ TOOLS_GENERATION = "tools_generation"
 
 NO_REPLY = "no saved reply"
 """The reason, in `WorkflowResult.left_out`, for a tool that was chosen and could not be judged."""
+
+
+_FOR_A_STAGE, _FOR_CREDIT = 0.02, 0.86
+"""The parts of a reward: for each of the first two stages, as code that compiles and is listed, and for being right."""
 
 
 class Status(StrEnum):
@@ -38,7 +43,7 @@ class StageResult:
     feedback: str = field(default="", kw_only=True)
     """What the model is shown before another attempt. It never holds the original's outputs."""
     details: dict[str, Any] = field(factory=dict, kw_only=True)
-    """JSON evidence. Reports know the keys `input`, `expected`, `actual`, `kind` and `underspecified`."""
+    """JSON evidence. mcpflow knows the keys `input`, `expected`, `actual`, `kind`, `underspecified` and `credit`."""
     stdout: str = field(default="", kw_only=True, repr=False)
     stderr: str = field(default="", kw_only=True, repr=False)
     seconds: float = field(default=0.0, kw_only=True, eq=False)
@@ -131,6 +136,14 @@ class ToolResult:
     def passed(self) -> bool:
         """Whether each of `stages` passed, `evidence` among them."""
         return self.status is Status.PASSED
+
+    @property
+    def reward(self) -> float | None:
+        """For training: 1 for a pass, at most 0.9 for a failure, and None where there is no verdict."""
+        if self.status is not Status.FAILED:
+            return 1.0 if self.passed else None
+        cleared = len(list(takewhile(lambda one: one.status is Status.PASSED, self.stages.values())))
+        return round(_FOR_A_STAGE * min(cleared, 2) + _FOR_CREDIT * credit_of(self.stages), 4)
 
     @property
     def underspecified(self) -> bool:
@@ -294,6 +307,12 @@ class Run:
     unanswered: tuple[str, ...] = ()
     """The chosen workflows, as `dataset/workflow`, for which a file of replies had none."""
     provenance: Provenance = Provenance()
+
+
+def credit_of(stages: dict[str, StageResult]) -> float:
+    """The least that any stage gives as `details["credit"]`, from 0 to 1. Nothing if none does."""
+    given = (one.details.get("credit") for one in stages.values())
+    return min((max(0.0, min(1.0, one)) for one in given if isinstance(one, int | float)), default=0.0)
 
 
 def sum_up(stages: dict[str, StageResult], *, evidence: str) -> Status:

@@ -39,6 +39,7 @@ def tool_rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
             "passed": tool.passed,
             # None where there is no verdict, so that a mean leaves the row out as the rates do.
             "score": {Status.PASSED: 1.0, Status.FAILED: 0.0}.get(tool.status),
+            "reward": tool.reward,
             **{f"stage_{name}": tool.stages[name].status.value if name in tool.stages else None for name in stages},
             "workflow_status": workflow.status.value,
             "reason": reason(tool),

@@ -1,25 +1,24 @@
 """A project's server, with some files changed, on a fresh copy in the sandbox each time."""
 
 import json
-import re
-from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from attrs import Factory, asdict, evolve, field, frozen
+from attrs import Factory, asdict, evolve, frozen
 
 from mcpflow.datasets.records import RUNNER, Project
-from mcpflow.differential.decode import SCRATCH, read_content
 from mcpflow.execution.guest_code import GUEST_PACKAGE, guest_files
 from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.workspace import Workspace
 from mcpflow.portable.links import Bindings
 from mcpflow.portable.values import with_texts
+from mcpflow.servers.connections import Direct, ThroughRunner, Trial
+from mcpflow.servers.pace import Pace
 from mcpflow.wire.call import Call
-from mcpflow.wire.server import Conditions, Connection, Effect, Setup
+from mcpflow.wire.server import Conditions, Connection, Setup
 from mcpflow.wire.steps import Step
 
 
@@ -42,31 +41,44 @@ class ProjectServer:
     """Files that hold the answers, and that no copy gets."""
     _tests: frozenset[str] = frozenset()
     """Files that only a script gets."""
-    _log: list[Call] | None = None
-    """With a log, the server has one user. It gets every call, and a server that was only listed is kept for reuse."""
-    _spare: list["_Direct"] = field(factory=list, init=False)
+    _pace: Pace | None = None
+    _trial: Trial | None = None
 
-    def changed(self, changes: Mapping[str, bytes], log: list[Call] | None = None) -> "ProjectServer":
-        return evolve(self, changes={**self.changes, **changes}, log=log)
+    def changed(self, changes: Mapping[str, bytes], trial: Trial | None = None) -> "ProjectServer":
+        """With `trial` it has one user, and the time limits of a candidate."""
+        return evolve(self, changes={**self.changes, **changes}, trial=trial)
 
     @contextmanager
     def open(self, setup: Setup | None = None, steps: Sequence[Step] = ()) -> Iterator[Connection]:
         """Start it afresh, or raise ServerStartError."""
-        setup = setup or self.setup
+        setup, trial = setup or self.setup, self._trial
         connection = self._through_runner(setup, steps) if setup.needs_runner and steps else self._direct(setup)
         try:
             yield connection
         finally:
-            if self._log is not None:
-                self._log.extend(connection.calls)
-            if self._log is not None and isinstance(connection, _Direct) and not connection.calls:
-                self._spare.append(connection)
+            if trial:
+                trial.log.extend(connection.calls)
+            elif self._pace and not self.changes:
+                for call in (call for call in connection.calls if not call.lost):
+                    self._pace.note(call.tool, call.seconds, call.requests)
+            if trial and trial.paced and isinstance(connection, Direct) and connection.is_as_new(trial):
+                trial.spare.append(connection)
             else:
                 connection.workspace.close()
 
     def close(self) -> None:
-        while self._spare:
-            self._spare.pop().workspace.close()
+        while self._trial and self._trial.spare:
+            self._trial.spare.pop().workspace.close()
+
+    def use_fresh_ones(self) -> None:
+        """From now on, as it takes to show that a few calls alone bring a fault about."""
+        if self._trial and self._trial.changes_nothing:
+            self._trial.changes_nothing = None
+            self.close()
+
+    def time_limit(self, usual: float) -> float | None:
+        """For a run that takes the original so many seconds. None is `execution_timeout`."""
+        return self._pace.limit(usual) if self._pace and self.changes else None
 
     def rehearse(
         self, conditions: Conditions, *, until_first_call: bool = False, results: Sequence[Any] | None = None
@@ -77,40 +89,55 @@ class ProjectServer:
         """
         files = _runner_files(self._runtime.project, None) if until_first_call else {}
         with Workspace(self._runtime, {**self._left_out, **files, **self.changes}, conditions) as workspace:
-            outcome = workspace.run_workflow() if results is None else _run_scripted(workspace, results)
+            outcome = (
+                workspace.run_workflow(timeout=self._workflow_limit)
+                if results is None
+                else _run_scripted(workspace, results)
+            )
             return Rehearsal(outcome, str(workspace.root), workspace.changed_files())
 
     def run_workflow(self, *, answered_by: "ProjectServer | None" = None) -> Outcome:
         """Run `run_workflow.py`. With `answered_by`, it is given that server's results, from another sandbox."""
         with Workspace(self._runtime, {**self._left_out, **self.changes}) as workspace:
             if answered_by is None:
-                return workspace.run_workflow()
+                return workspace.run_workflow(timeout=self._workflow_limit)
             with answered_by.open(Setup(files=answered_by.setup.files, answers=answered_by.setup.answers)) as server:
                 return _run_relayed(workspace, server, self._twice_the_timeout)
 
-    def run_script(self, script: Path, payload: Any = None) -> Outcome:
+    def run_script(self, script: Path, payload: Any = None, *, timeout: float | None = None) -> Outcome:
         """Run a Python file on the project's Python, and then its `main(payload, emit)`."""
         with Workspace(self._runtime, {**dict.fromkeys(self._withheld), **self.changes}) as workspace:
-            return workspace.run_script(script, payload)
+            return workspace.run_script(script, payload, timeout=timeout)
 
     @property
     def _left_out(self) -> dict[str, None]:
         return dict.fromkeys(self._withheld | self._tests)
 
     @property
+    def _workflow_limit(self) -> float | None:
+        return self.time_limit(self._pace.workflow) if self._pace else None
+
+    @property
     def _twice_the_timeout(self) -> float:
         return 2 * self._runtime.config.e2e_config.execution_timeout
 
-    def _direct(self, setup: Setup) -> "_Direct":
-        with suppress(StopIteration):
-            return self._spare.pop(next(n for n, spare in enumerate(self._spare) if spare.setup == setup))
+    def _direct(self, setup: Setup) -> "Direct":
+        trial, pace = self._trial, self._pace if self._trial and self._trial.paced else None
+        for spare in trial.spare if trial else ():
+            if trial and spare.setup == setup:
+                trial.spare.remove(spare)
+                return spare.again()
         with self._workspace(setup, {}) as workspace:
-            return _Direct(workspace, self._runtime.project, setup)
+            startup = pace.limit(pace.start, self._runtime.startup_seconds) if pace else None
+            session = workspace.session(answers=setup.answers, spared=trial.spared if trial else (), startup=startup)
+            return Direct(
+                workspace, self._runtime.project, setup, session, pace, trial.hung if trial and pace else None
+            )
 
-    def _through_runner(self, setup: Setup, steps: Sequence[Step]) -> "_ThroughRunner":
+    def _through_runner(self, setup: Setup, steps: Sequence[Step]) -> "ThroughRunner":
         with self._workspace(setup, _runner_files(self._runtime.project, steps)) as workspace:
             outcome = workspace.run_workflow(timeout=self._twice_the_timeout)
-            return _ThroughRunner(workspace, self._runtime.project, setup, outcome, self._listing, len(steps))
+            return ThroughRunner(workspace, self._runtime.project, setup, outcome, self._listing, len(steps))
 
     @contextmanager
     def _workspace(self, setup: Setup, files: Mapping[str, bytes]) -> Iterator[Workspace]:
@@ -123,92 +150,6 @@ class ProjectServer:
         except BaseException:
             workspace.close()
             raise
-
-
-class _OnACopy:
-    def __init__(self, workspace: Workspace, project: Project, setup: Setup) -> None:
-        self.workspace = workspace
-        self.setup = setup
-        self.root = str(workspace.root)
-        self.calls: list[Call] = []
-        self._calls_seen = 0
-        self._project = project
-        self._files: dict[str, bytes | None] = {}
-
-    def effects(self, skip: str = SCRATCH) -> list[Effect]:
-        before, now = self._files, self.workspace.changed_files()
-        self._files = now
-        changed = (path for path in before.keys() | now.keys() if before.get(path, 0) != now.get(path, 0))
-        sent = (one for call in self.calls[self._calls_seen :] for one in call.requests if one.takes_effect)
-        effects = [Effect("request", f"{one.method} {one.url}", one.content) for one in sent]
-        self._calls_seen = len(self.calls)
-        for path in sorted({path.removesuffix("-wal") for path in changed}):  # SQLite's log belongs to its database
-            if not re.search(skip, path):
-                data = now[path] if path in now else self._initial_bytes(path)
-                effects.append(Effect("file", path, read_content(path, data, now.get(f"{path}-wal")), len(data or b"")))
-        return effects
-
-    def initial(self, path: str) -> Any:
-        return read_content(path, self._initial_bytes(path))
-
-    def _initial_bytes(self, path: str) -> bytes | None:
-        return self.setup.files[path] if path in self.setup.files else self._project.read(path)
-
-
-class _Direct(_OnACopy):
-    def __init__(self, workspace: Workspace, project: Project, setup: Setup) -> None:
-        super().__init__(workspace, project, setup)
-        self._session = workspace.session(answers=setup.answers)
-        self._listing = self._session.list_tools()
-
-    @property
-    def stderr(self) -> str:
-        return self._session.stderr
-
-    @property
-    def stray_output(self) -> str:
-        return self._session.stray_output
-
-    def list_tools(self) -> list[dict[str, Any]]:
-        return self._listing
-
-    def call(self, tool: str, arguments: dict[str, Any], *, timeout: float | None = None) -> Call:
-        self.calls.append(call := self._session.call(tool, arguments, timeout=timeout))
-        return call
-
-
-class _ThroughRunner(_OnACopy):
-    """The runner has made the calls, in an order of its own. They are handed out by tool, and files only at the end."""
-
-    def __init__(
-        self,
-        workspace: Workspace,
-        project: Project,
-        setup: Setup,
-        run: Outcome,
-        listing: list[dict[str, Any]],
-        steps: int,
-    ) -> None:
-        super().__init__(workspace, project, setup)
-        self.calls, self.stderr, self.stray_output = list(run.calls), run.stderr, run.stray_output
-        self._listing = listing
-        self._steps_left = steps
-        self._ending = run.stopped or f"it ended with status {run.exit_status}"
-        self._by_tool: dict[str, deque[Call]] = defaultdict(deque)
-        for call in run.calls:
-            self._by_tool[call.tool].append(call)
-
-    def list_tools(self) -> list[dict[str, Any]]:
-        return self._listing
-
-    def call(self, tool: str, arguments: dict[str, Any], *, timeout: float | None = None) -> Call:
-        self._steps_left -= 1
-        if self._by_tool[tool]:
-            return self._by_tool[tool].popleft()
-        return Call(tool=tool, arguments=arguments, lost=f"the workflow did not get this far: {self._ending}")
-
-    def effects(self, skip: str = SCRATCH) -> list[Effect]:
-        return [] if self._steps_left else super().effects(skip)
 
 
 def _runner_files(project: Project, steps: Sequence[Step] | None) -> dict[str, bytes]:

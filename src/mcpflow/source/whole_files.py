@@ -37,7 +37,7 @@ def python_file(reply: str, mark: str) -> str:
         return whole.text
     blocks = [block.text for block in code_blocks(final_parts(text))]
     marked = [block for block in blocks if re.search(mark, block)]
-    longest = max(marked or blocks, key=len, default=whole.text if whole else "")
+    longest = max(marked or blocks, key=len, default=whole.text if whole and "(" in whole.masked else "")
     return next((block for block in reversed(marked) if 2 * len(block) >= len(longest)), longest)
 
 

@@ -32,7 +32,7 @@ class Behavior:
 
     def check(self, candidate: Candidate) -> StageResult:
         tool = candidate.tool.name
-        if any(call.lost and kind_of_crash(call.lost) is FailureKind.TIMEOUT for call in candidate.calls):
+        if any(kind_of_crash(call.lost) is FailureKind.TIMEOUT for call in candidate.calls):
             return StageResult(Status.SKIPPED, "an earlier call got no answer in time")
         expectations = candidate.reference.expectations(tool)
         if all(expected.failure for _, expected in expectations.calls_of(tool)):
@@ -43,6 +43,7 @@ class Behavior:
             return not_started(problem)
         details: dict[str, Any] = {
             "calls": check.calls,
+            "credit": check.credit if check.failure else 1.0,
             "differences": _differences(check),
             "forgiven": _forgiven(check),
         }

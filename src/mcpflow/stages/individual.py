@@ -62,7 +62,8 @@ class _Examination:
         self.runs: list[Connection] = []
 
     def verdict(self) -> StageResult:
-        if failed := self._repeat(self._reference.replay):
+        replay, spared = self._reference.replay, self._candidate.spared
+        if failed := self._repeat(replay.only([n for n, step in enumerate(replay.steps) if step.tool not in spared])):
             return failed
         in_workflow = self._worked
         checked = self._reference.checked_cases(self._tool)
@@ -116,6 +117,8 @@ class _Examination:
         )
 
     def _explain(self, scenario: Scenario) -> Finding | None:
+        if self._candidate.brief:
+            return None
         return self._candidate.examiner.explain(self._candidate.server, scenario)
 
     def _cases(self, batch: Batch) -> StageResult | None:

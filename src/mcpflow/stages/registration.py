@@ -32,7 +32,7 @@ class Registration:
                 FailureKind.IMPORT,
                 stderr=problem.stderr,
             )
-        expected = (entry["name"] for entry in candidate.reference.tools)
+        expected = (entry["name"] for entry in candidate.reference.tools if entry["name"] not in candidate.spared)
         if missing := [
             name for name in expected if name not in listed and name not in candidate.siblings.keys() - {tool.name}
         ]:

@@ -46,10 +46,12 @@ class Unit:
         return any(fnmatch(name, "test*.py") or fnmatch(name, "*_test.py") for name in names)
 
     def check(self, candidate: Candidate) -> StageResult | None:
-        expected = candidate.reference.once("unit tests", lambda: _passing_with_original(candidate))
+        expected, seconds = candidate.reference.once("unit tests", lambda: _passing_with_original(candidate))
         if not expected:
             return None
-        run = _run_tests(candidate.server)
+        if candidate.hung:
+            return StageResult(Status.SKIPPED, "an earlier call got no answer in time")
+        run = _run_tests(candidate.server, candidate.server.time_limit(seconds))
         broken = [test for test in expected if test not in run.passed]
         if not broken:
             return StageResult(Status.PASSED, details={"tests": len(expected)})
@@ -68,7 +70,8 @@ class Unit:
         return evolve(result, stdout=run.outcome.stdout)
 
 
-def _passing_with_original(candidate: Candidate) -> list[str]:
+def _passing_with_original(candidate: Candidate) -> tuple[list[str], float]:
+    """And the seconds that all the tests take."""
     # Twice, so that a test whose name or result changes from run to run is not held against a candidate.
     first, second = _run_tests(candidate.reference.server), _run_tests(candidate.reference.server)
     if not first.finished and not first.passed:
@@ -77,11 +80,11 @@ def _passing_with_original(candidate: Candidate) -> list[str]:
             f"The tests of {candidate.workflow} cannot be run with the original tools ({cause}). "
             "Make `pytest tests` work, or leave `unit` out of the stages."
         )
-    return [test for test in first.passed if test in second.passed]
+    return [test for test in first.passed if test in second.passed], first.outcome.seconds
 
 
-def _run_tests(server: ProjectServer) -> _TestRun:
-    outcome = server.run_script(_SCRIPT)
+def _run_tests(server: ProjectServer, timeout: float | None = None) -> _TestRun:
+    outcome = server.run_script(_SCRIPT, timeout=timeout)
     records = [record for record in outcome.records if isinstance(record, dict)]
     tests = [record for record in records if isinstance(record.get("test"), str)]
     failures = {record["test"]: str(record.get("why")) for record in tests if record.get("passed") is not True}

@@ -1,16 +1,17 @@
 """What a stage is given to check."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from functools import cached_property
 
 from attrs import Factory, field, frozen
 
 from mcpflow.datasets.records import Tool
 from mcpflow.memo import once
+from mcpflow.oracle.bystanders import FEW, may_be_spared
 from mcpflow.oracle.checking import Check, Examiner
 from mcpflow.oracle.reference import Reference
 from mcpflow.results.records import ToolResult
+from mcpflow.servers.connections import Trial
 from mcpflow.servers.sandboxed import ProjectServer
 from mcpflow.servers.session import ToolSession, open_session
 from mcpflow.toolkit.task import Problem
@@ -26,24 +27,31 @@ class Submission:
     reference: Reference = field(repr=False)
     calls: list[Call] = field(default=Factory(list), repr=False)
     """Those made on its server so far, by any stage."""
+    hung: set[str] = field(default=Factory(set), repr=False)
+    """The tools that have given no answer in time."""
     _apply: Callable[[], dict[str, bytes]] = field(repr=False)
+    _servers: list[ProjectServer] = field(factory=list, init=False, repr=False)
 
-    @cached_property
+    @once
     def files(self) -> dict[str, bytes]:
         """The project's files that the code changes. Raises SpliceError where it cannot take the original's place."""
         return self._apply()
 
-    @cached_property
+    @once
     def server(self) -> ProjectServer:
-        return self.reference.server.changed(self.files, self.calls)
+        self._servers.append(self.reference.server.changed(self.files, self._trial()))
+        return self._servers[-1]
+
+    def _trial(self) -> Trial:
+        return Trial(log=self.calls, hung=self.hung)
 
     def session(self) -> AbstractAsyncContextManager[ToolSession]:
         """The project's server with this code in it, in the sandbox, on a fresh copy."""
-        return open_session(self.server)
+        return open_session(self.reference.server.changed(self.files, Trial(log=self.calls, hung=set(), paced=False)))
 
     def close(self) -> None:
-        if "server" in vars(self):
-            self.server.close()
+        for server in self._servers:
+            server.close()
 
 
 @frozen(kw_only=True, eq=False, slots=False)
@@ -61,6 +69,10 @@ class Candidate(Submission):
     """Why the project's Python refuses the code, or None."""
     siblings: Mapping[str, "Candidate"] = field(default=Factory(dict), repr=False)
     """By tool, all candidates of a reply that holds several. They share their files."""
+    compared: bool = field(default=False, repr=False)
+    """It is to be held to its tool's expectations, so those may also be used to save time."""
+    brief: bool = field(default=False, repr=False)
+    """Nobody will read why it fails, so no time is spent on the shortest way to show that."""
 
     @property
     def tool(self) -> Tool:
@@ -68,9 +80,24 @@ class Candidate(Submission):
         return self.problem.tools[0]
 
     @once
+    def spared(self) -> frozenset[str]:
+        """The tools that `server` does not register, since none of its tool's scenarios calls them."""
+        if not self.compared or self.siblings or len(self.reference.written) <= FEW:
+            return frozenset()
+        bystanders = self.reference.expectations(self.tool.name).bystanders
+        return bystanders if may_be_spared(bystanders, self.code) else frozenset()
+
+    def _trial(self) -> Trial:
+        def changes_nothing(calls: Sequence[Call]) -> bool:
+            return self.reference.expectations(self.tool.name).pure >= {call.tool for call in calls}
+
+        again = changes_nothing if self.compared else None
+        return Trial(log=self.calls, hung=self.hung, spared=tuple(sorted(self.spared)), changes_nothing=again)
+
+    @once
     def examiner(self) -> Examiner:
         """Holds this candidate to the original, and explains how they differ."""
-        return self.reference.examiner(self.tool.name, self.code, self.prompt)
+        return self.reference.examiner(self.tool.name, self.code, self.prompt, brief=self.brief)
 
     @once
     def check(self) -> Check:

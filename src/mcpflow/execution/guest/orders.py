@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 
@@ -84,6 +85,8 @@ class Program(NamedTuple):
     relayed: bool = False
     """A workflow whose tool calls mcpflow answers, on its standard input."""
     routes: Routes | None = None
+    spared: Sequence[str] = ()
+    """The tools that a server need not register."""
 
     @classmethod
     def from_json(cls, fields: list[Any]) -> Program:

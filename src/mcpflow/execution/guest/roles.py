@@ -10,7 +10,7 @@ import sys
 import types
 from typing import Any
 
-from . import logs, recording, routing, semaphores, serving, warming, wire
+from . import logs, recording, routing, semaphores, serving, sparing, warming, wire
 from .commands import PythonCommand
 from .conditions import Conditions
 from .importing import after_import
@@ -39,6 +39,7 @@ def play(program: Program, command: PythonCommand) -> None:
         _run_main(command)
     else:
         wire.serve_stdio_directly(conditions.before_call)
+        sparing.leave_out(program.spared)
         if program.script:
             _run_script(program.script)
         if program.role == "server":

@@ -9,7 +9,7 @@ from typing import Any
 
 from .importing import after_import
 
-_SERVER_CLASSES = (("fastmcp", "FastMCP"), ("mcp.server.fastmcp", "FastMCP"), ("mcp.server.mcpserver", "MCPServer"))
+SERVER_CLASSES = (("fastmcp", "FastMCP"), ("mcp.server.fastmcp", "FastMCP"), ("mcp.server.mcpserver", "MCPServer"))
 _USUAL_NAMES = ("mcp", "server", "app")
 _FACTORIES = ("create_server", "build_server", "make_server", "get_server", "create_app", "create_mcp")
 
@@ -27,7 +27,7 @@ def serve(load: Callable[[], dict[str, Any]]) -> None:
 
         getattr(module, name).run = run_over_stdio
 
-    for module, name in _SERVER_CLASSES:
+    for module, name in SERVER_CLASSES:
         after_import(module, functools.partial(keep_to_stdio, name))
     namespace = load()
     if not served:
@@ -46,4 +46,4 @@ def _find_server(namespace: dict[str, Any]) -> Any:
 
 
 def _server_classes() -> tuple[Any, ...]:
-    return tuple(getattr(sys.modules[module], name) for module, name in _SERVER_CLASSES if module in sys.modules)
+    return tuple(getattr(sys.modules[module], name) for module, name in SERVER_CLASSES if module in sys.modules)

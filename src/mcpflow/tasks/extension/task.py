@@ -41,6 +41,8 @@ MAX_RUNNER_CALLS = 5 * MAX_CALLS
 @frozen(kw_only=True)
 class _Facts:
     demanded: frozenset[int]
+    to_do: frozenset[int]
+    """Those of them that the half which is shown does not make."""
     inputs: dict[str, bytes]
     """The files that the missing half writes for the tools to read. A reply finds them in place."""
     shown: dict[str, Any]
@@ -64,6 +66,7 @@ class Outcome:
         steps = recorded_steps(outcome.calls, run.root, "workflow")
         verdict = Standard.of(reference).judge(steps, facts.demanded)
         details: dict[str, Any] = {"calls": len(steps), "demanded": len(facts.demanded), "made": len(verdict.matched)}
+        details["credit"] = round((len(facts.to_do & verdict.matched.keys()) / max(1, len(facts.to_do))) ** 2, 4)
         if outcome.exit_status != 0:
             cause = f" ({words})" if (words := last_error_line(outcome.stderr)) else ""
             result = failure(f"{RUNNER} exited with status {outcome.exit_status}{cause}", FailureKind.CRASH, **details)
@@ -101,7 +104,8 @@ class WorkflowExtension:
             "calls": list(calls_to_make(reference, demanded, half.calls)),
             "inputs": sorted(inputs),
         }
-        return [Problem("runner", _Facts(demanded=demanded, inputs=inputs, shown=shown))]
+        to_do = frozenset(n for n in demanded if n >= half.calls)
+        return [Problem("runner", _Facts(demanded=demanded, to_do=to_do, inputs=inputs, shown=shown))]
 
     def _half(self, reference: Reference, standard: Standard, working: Sequence[int]) -> tuple[Half, frozenset[int]]:
         """With no write left to make, the outcome is the results that no later call takes a value from."""

@@ -7,7 +7,7 @@ from typing import Any
 from attrs import frozen
 
 from mcpflow.tasks.ordering.answers import FORM, Answer, BadAnswerError, json_in, read_answer
-from mcpflow.tasks.ordering.graphs import Edge, direct, share_implied
+from mcpflow.tasks.ordering.graphs import Edge, ancestors, direct, share_implied
 from mcpflow.tasks.ordering.playing import Fault, Player
 from mcpflow.tasks.showing import Steadier, as_json, listing
 from mcpflow.toolkit import (
@@ -72,7 +72,7 @@ class Order:
         answer = read_answer(candidate.code, facts.steps)
         details = {"measures": _measures(answer, facts)}
         if fault := Player.of(candidate.reference).fault(answer.order):
-            return _explained(fault, facts, details)
+            return _explained(fault, facts, {**details, "credit": _credit(answer.order, facts)})
         return StageResult(Status.PASSED, details=details)
 
 
@@ -154,6 +154,14 @@ def _measures(answer: Answer, facts: _Facts) -> dict[str, float]:
         "edge_precision": share_implied(direct(answer.edges), facts.edges),
         "edge_recall": share_implied(facts.edges, answer.edges),
     }
+
+
+def _credit(order: list[int], facts: _Facts) -> float:
+    """The share of needed pairs that are in order, beyond what chance or a copy of the prompt's order gets."""
+    pairs = [(earlier, later) for later, before in ancestors(facts.edges).items() for earlier in before]
+    own, given = (sum(one.index(a) < one.index(b) for a, b in pairs) for one in (order, list(facts.steps.values())))
+    free = max(given, len(pairs) - given)
+    return round(max(0, own - free) ** 2 / max(1, len(pairs) - free) ** 2, 4)
 
 
 def _explained(fault: Fault, facts: _Facts, details: dict[str, Any]) -> StageResult:

@@ -7,21 +7,23 @@ the chain has reached, and one that changes the state is followed by the calls t
 from __future__ import annotations
 
 import ast
+import functools
 import importlib
 import random
 import types
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from mcpflow.oracle.guest.search.boundaries import edits_towards
+from mcpflow.oracle.guest.search.budget import Budget, cost_of
 from mcpflow.oracle.guest.search.in_process import InProcessServer
 from mcpflow.oracle.guest.search.instrumenting import Decisions
 from mcpflow.oracle.guest.search.mutants import Mutant, find_function, mutants_by, split_mutants
 from mcpflow.oracle.guest.search.slips import slips
 from mcpflow.oracle.guest.search.tracer import Goal, Tracer
-from mcpflow.oracle.guest.search.trials import EACH_COUNTS, Trial
+from mcpflow.oracle.guest.search.trials import EACH_COUNTS, NOT_TRIED, Trial
 from mcpflow.oracle.guest.search.unique_names import UniqueNames
 from mcpflow.portable.values import fingerprint, leads_outside, leaves, replaced
 
@@ -45,7 +47,10 @@ USUAL = 3
 
 
 class Chain:
-    def __init__(self, payload: dict[str, Any]) -> None:
+    def __init__(self, payload: dict[str, Any], emit: Callable[[Any], None]) -> None:
+        self.emit = emit
+        self.budget = Budget()
+        self.calls = self.kept = 0
         self.tool: str = payload["tool"]
         self.inputs: list[Step] = payload["inputs"]
         self.others: list[Step] = payload["others"]
@@ -109,13 +114,40 @@ class Chain:
         """Whether the tools work in this process as they do behind the wire."""
         same = all((self.server.call(step, seed) is None) == step["raised"] for seed, step in enumerate(workflow))
         self.server.restore(self.start)
-        self.server.cpu_limit = 0.5
+        if same:
+            self._set_budget(workflow)
+        self.server.cpu_limit = 10.0 if self.budget.is_tight else 0.5
         return same
 
+    def _set_budget(self, workflow: list[Step]) -> None:
+        """By the tool's first call that works, now that libraries have filled their caches."""
+        steps = [*workflow, *({**step, "raised": False} for step in self.inputs[:1])]
+        self.server.cpu_limit = 30.0
+        for seed, step in enumerate(steps):
+            call = functools.partial(self.server.call, step, seed)
+            if step["tool"] == self.tool and not step["raised"]:
+                requests, cost = self.server.requests, cost_of(call)
+                self.budget = Budget(cost if requests == self.server.requests else 0)  # requests have their own limit
+                break
+            call()
+        self.server.restore(self.start)
+
+    def _call(self, step: Step, seed: int) -> str | None:
+        text = self.server.call(step, seed)
+        self.calls += 1
+        if step["tool"] == self.tool and text is not None:  # a refusal costs next to nothing
+            self.budget.spend()
+        if self.calls % (10 if self.budget.is_tight else 500) == 0:
+            self.emit({"calls": self.calls, "kept": self.kept})
+        return text
+
     def _try(self, step: Step) -> Trial:
+        return self._tried(step) if self.budget.allows() or step["tool"] != self.tool else NOT_TRIED
+
+    def _tried(self, step: Step) -> Trial:
         tracer, slept, requests = self.tracer, self.server.slept, self.server.requests
         tracer.reset()
-        text = self.server.call(step, len(self.chain))
+        text = self._call(step, len(self.chain))
         self.entered |= bool(tracer.lines)
         self.trials += 30 * (len(text or "") // LARGE_RESULT) + 2 * (self.server.requests - requests)
         answered = text is not None or tracer.refused
@@ -140,7 +172,7 @@ class Chain:
         seen: list[Any] = []
         sent = []
         for place, step in enumerate(steps):
-            seen.append(self.server.call(step, len(self.chain) + place))
+            seen.append(self._call(step, len(self.chain) + place))
             sent.append(self.server.sent)
         seen += [self.server.files.save(), sent]
         self.server.restore(self.state)
@@ -150,8 +182,11 @@ class Chain:
         """Add steps to the scenario, and say whether they changed the state."""
         self.tracer.reset()
         for step in steps:
-            raised = self.server.call(step, len(self.chain)) is None
+            raised = self._call(step, len(self.chain)) is None
             self.chain.append({**step, "raised": raised})
+        self.kept += len(steps)
+        if steps:
+            self.budget.found()
         self.lines |= self.tracer.lines
         after = self.server.save()
         changed = self.server.restore(self.state) or after.files != self.state.files
@@ -169,7 +204,7 @@ class Chain:
         followed: Counter[Goal] = Counter()
         while (waiting or doubtful) and self.trials < MAX_TRIALS:
             step, depth = (waiting or doubtful).popleft()
-            if (key := fingerprint(step["arguments"])) in tried:
+            if (key := fingerprint(step["arguments"])) in tried or not self.budget.allows(step["kind"]):
                 continue
             tried.add(key)
             self.trials += 1
@@ -179,8 +214,11 @@ class Chain:
             if depth < 2 and self.derived < MAX_DERIVED:
                 waiting.extendleft((derived, depth + 1) for derived in self._derive(step, trial, followed)[::-1])
             self.stateful |= trial.fair and trial.changes_state
-            if trial.fair and (may_change or not trial.changes_state) and self._consider(step, trial):
+            kept, may_keep = self.kept, may_change or not trial.changes_state
+            if trial.fair and may_keep and self._consider(step, trial):
                 followed.clear()
+            if trial.text is not None:
+                self.budget.note(step["kind"], found=self.kept > kept)
 
     def _renamed(self, step: Step) -> Step:
         arguments = self.unique_names.renamed(step["arguments"], self._earlier())
@@ -235,7 +273,8 @@ class Chain:
         self.results[trial.outcome] += 1
         self.kinds[step["kind"]] += 1
         changed = self._commit(episode)
-        if changed:
+        if changed and (not self.budget.is_tight or self.repeated < 1):
+            self.repeated += self.budget.is_tight
             self._repeat(step)
             self._replenish(step, trial)
             self._probe_limits()
@@ -263,7 +302,7 @@ class Chain:
         return True
 
     def _kill(self, trial: Trial, episode: list[Step]) -> int:
-        suspects = [mutant for mutant in self.mutants if mutant[0] in trial.lines]
+        suspects = [mutant for mutant in self.mutants if mutant[0] in trial.lines and self.budget.allows(mutant)]
         if not suspects or self.server.requests > _MAX_REQUESTS:
             return 0
         expected = self._play(episode) if trial.changes_state else [trial.text, self.state.files, [trial.sent]]
@@ -272,6 +311,8 @@ class Chain:
             self.server.use(mutant[1])
             if self._play(episode) != expected:
                 killed.append(mutant)
+            elif trial.text is not None:
+                self.budget.note(mutant, found=False)
         self.server.use(self.original)
         if not killed or self._play(episode) != expected:  # the original does not even agree with itself
             return 0

@@ -28,19 +28,22 @@ _MAX_APPROACHES = 250
 
 
 def main(payload: dict[str, Any], emit: Callable[[Any], None]) -> None:
-    search = Search(payload)
+    search = Search(payload, emit)
     workflow, cases = payload["workflow"], payload["cases"]
     if not search.reproduces(workflow):
         return
+    search.budget.grant(0.55)
     scenarios = [search.scenario(workflow, first=True)]
     end_of_first = search.state
-    for base in ([workflow, workflow] if search.stateful else []) + cases:
+    search.budget.grant(0.15)
+    for base in [workflow] * search.stateful * (1 if search.budget.is_tight else 2) + cases:
         scenarios.append(search.scenario(base, first=False))
     search.finish(scenarios[0], end_of_first)
-    if search.stateful:
+    if search.stateful and search.budget.allows():
         scenarios.append(search.burst())
     if search.entered:  # or else something other than the watched function has been answering
-        emit({"scenarios": [scenario for scenario in scenarios if scenario], "lines": sorted(search.lines)})
+        kept = [scenario for scenario in scenarios if scenario]
+        emit({"scenarios": kept, "lines": sorted(search.lines), "stateful": search.stateful})
 
 
 class Search(Chain):
@@ -53,7 +56,11 @@ class Search(Chain):
         stops, fresh = 0, True
         for index, step in enumerate(base):
             close = index in own or (first and index == 0)
-            if fresh and close and stops < _MAX_STOPS and base is self.workflow:
+            if (
+                self.budget.is_tight and first
+            ):  # an input that writes could not be kept here, and would be paid for twice
+                fresh = False
+            elif fresh and close and stops < _MAX_STOPS and base is self.workflow:
                 stops, fresh = stops + 1, False
                 self._visit(self.inputs if index in own[:1] else self.inputs[:_GLANCE], may_change=not first)
             elif fresh and first and index < _MAX_GLANCES:
@@ -62,23 +69,25 @@ class Search(Chain):
                     [one for one in self.inputs if one["kind"] in ("repeated", "seen")][: USUAL * 3], may_change=False
                 )
             if index in own:
-                trial = self._try(step)
-                if first and index == own[0] and trial.changes_state:
+                trial = self._tried(step)
+                if first and index == own[0] and trial.changes_state and not self.budget.is_tight:
                     self._before_it_is_used_up()
-                    trial = self._try(step)
+                    trial = self._tried(step)
                 self._gains(step, trial, [step])
                 step = {**step, "crashes_original": not trial.fair and trial.text is None}
             fresh |= self._commit([step])
             if index in own:
                 self._learn_name(step, trial)
-        if fresh or self.stateful:
+        if fresh or self.stateful or self.budget.is_tight:
             self._visit(self.inputs, may_change=True)
         if not first:
             # Cases that build a state are their author's way to reach it, whatever they seem to add.
             builds_state = base is not self.workflow and (self.stateful or len(own) < len(base))
             return self.chain[: max(self.last_gain, len(base) * builds_state)]
         self._close_gaps()
+        self.budget.grant(0.2)
         self._spread()
+        self.budget.grant(0.1)
         self._restyle()
         self._cross()
         self._combine_refusals()

@@ -68,3 +68,7 @@ class Trial:
         for trail, leaf in islice(leaves(embedded(f"[{self.text}]")), _MAX_LEAVES):
             if is_number(leaf):
                 yield "number", name_of(trail), leaf < 0, sum(abs(leaf) >= size for size in (1, 10, 100))
+
+
+NOT_TRIED = Trial(None, set(), set(), set(), [], False, False, False, 0.0, None)
+"""What a call comes to once the budget is spent: nothing that any round would keep."""
