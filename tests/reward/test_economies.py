@@ -154,3 +154,14 @@ def test_a_budget_is_spent_only_where_it_finds_something():
     assert spent == 30
     tight.found()
     assert tight.allows()
+
+
+def test_a_candidate_that_hangs_another_tool_fails(tmp_path, warm):
+    server = (
+        "import threading\nfrom fastmcp import FastMCP\nmcp, lock = FastMCP('s'), threading.Lock()\n"
+        "@mcp.tool\ndef one() -> int:\n    with lock: return 1\n"
+        "@mcp.tool\ndef two() -> int:\n    with lock: return 2\nmcp.run()"
+    )
+    root = write_project(tmp_path / "p", server, [("one", {}), ("two", {}), ("one", {})])
+    evaluator = Evaluator(root, e2e_config={"execution_timeout": 1})
+    assert evaluator.validate("one", "def one() -> int:\n    lock.acquire(False)\n    return 1").status == "failed"

@@ -26,7 +26,7 @@ class Trial:
     hung: set[str]
     """The tools that gave no answer in time. Nobody waits for them again."""
     paced: bool = True
-    """The original has made these calls too, so its times can set their limits."""
+    """The original has made these calls too, and has answered them, so its times can set their limits."""
     spared: tuple[str, ...] = ()
     """The tools that will not be called."""
     changes_nothing: Callable[[Sequence[Call]], bool] | None = None

@@ -10,12 +10,10 @@ from mcpflow.toolkit import (
     CallComparison,
     Candidate,
     Check,
-    FailureKind,
     Reference,
     ServerStartError,
     StageResult,
     Status,
-    kind_of_crash,
     show_call,
     show_value,
 )
@@ -32,7 +30,7 @@ class Behavior:
 
     def check(self, candidate: Candidate) -> StageResult:
         tool = candidate.tool.name
-        if any(kind_of_crash(call.lost) is FailureKind.TIMEOUT for call in candidate.calls):
+        if tool in candidate.hung:
             return StageResult(Status.SKIPPED, "an earlier call got no answer in time")
         expectations = candidate.reference.expectations(tool)
         if all(expected.failure for _, expected in expectations.calls_of(tool)):

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 
-from attrs import Factory, field, frozen
+from attrs import Factory, evolve, field, frozen
 
 from mcpflow.datasets.records import Tool
+from mcpflow.execution.session import TIMED_OUT
 from mcpflow.memo import once
 from mcpflow.oracle.bystanders import FEW, may_be_spared
 from mcpflow.oracle.checking import Check, Examiner
@@ -43,7 +44,8 @@ class Submission:
         return self._servers[-1]
 
     def _trial(self) -> Trial:
-        return Trial(log=self.calls, hung=self.hung)
+        hangs_too = any(seen.failure.startswith(TIMED_OUT) for seen in self.reference.replay.expected)
+        return Trial(log=self.calls, hung=self.hung, paced=not hangs_too)
 
     def session(self) -> AbstractAsyncContextManager[ToolSession]:
         """The project's server with this code in it, in the sandbox, on a fresh copy."""
@@ -92,7 +94,7 @@ class Candidate(Submission):
             return self.reference.expectations(self.tool.name).pure >= {call.tool for call in calls}
 
         again = changes_nothing if self.compared else None
-        return Trial(log=self.calls, hung=self.hung, spared=tuple(sorted(self.spared)), changes_nothing=again)
+        return evolve(super()._trial(), spared=tuple(sorted(self.spared)), changes_nothing=again)
 
     @once
     def examiner(self) -> Examiner:
