@@ -12,8 +12,7 @@ from mcpflow.pipeline.auditing import audit
 
 pytestmark = pytest.mark.extended
 
-MIN_BRANCH_COVERAGE = 0.95
-MIN_MUTANTS_CAUGHT = 0.90
+LEAST_BRANCHES_AND_MUTANTS = dict.fromkeys(["easy", "medium", "hard"], (0.95, 0.90)) | {"frontier": (1.0, 0.95)}
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +42,12 @@ def test_every_tool_passes_is_reached_and_is_specified(root, audited):
     assert sum(tool.cases for tool in tools) == len(json.loads((root / "testcases.json").read_bytes()))
 
 
-@pytest.mark.parametrize("level", ["easy", "medium", "hard"])
+@pytest.mark.parametrize("level", LEAST_BRANCHES_AND_MUTANTS)
 def test_branches_are_covered_and_mutants_are_caught(level, audited):
     whole = Audit(workflows=tuple(audited(root).workflows[0] for root in WORKFLOWS if root.parent.name == level))
-    assert whole.branch_coverage >= MIN_BRANCH_COVERAGE
-    assert whole.mutants_caught >= MIN_MUTANTS_CAUGHT
+    branches, mutants = LEAST_BRANCHES_AND_MUTANTS[level]
+    assert whole.branch_coverage >= branches
+    assert whole.mutants_caught >= mutants
 
 
 @pytest.mark.parametrize(

@@ -19,18 +19,18 @@ from mcpflow.plugins import Plugins
 each_project = pytest.mark.parametrize("root", [EXAMPLE, *WORKFLOWS], ids=lambda root: root.name)
 
 
-def test_the_suite_runs_by_name_as_three_levels(tmp_path, monkeypatch):
+def test_the_suite_runs_by_name_as_four_levels(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     levels = {dataset.name: dataset.projects for dataset in discover(Path("suite"))}
-    assert set(levels) == {"easy", "medium", "hard"}
+    assert set(levels) == {"easy", "medium", "hard", "frontier"}
     assert sorted(root.name for roots in levels.values() for root in roots) == sorted(root.name for root in WORKFLOWS)
     assert [dataset.name for dataset in discover(Path("suite/easy"))] == [root.name for root in levels["easy"]]
 
 
 def test_the_suite_is_large_enough_and_no_name_repeats():
     names = Counter(name for root in WORKFLOWS for name in tool_names(root))
-    assert len({load_project(root, "suite").workflow_id for root in WORKFLOWS}) == len(WORKFLOWS) >= 16
-    assert len(names) >= 96
+    assert len({load_project(root, "suite").workflow_id for root in WORKFLOWS}) == len(WORKFLOWS) >= 21
+    assert len(names) >= 126
     assert [name for name, count in names.items() if count > 1] == []
 
 
