@@ -1,4 +1,4 @@
-"""`fixtures/schema_1` was saved by a real run against a scripted model. It must always load: never write it again."""
+"""Each of `fixtures/` was saved by a real run against a scripted model. It must always load: never write it again."""
 
 import json
 import shutil
@@ -10,16 +10,17 @@ from mcpflow.cli import main
 from mcpflow.results.metrics import Metrics
 from mcpflow.results.report import load
 
-FIXTURE = Path(__file__).parent / "fixtures" / "schema_1"
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
-@pytest.fixture
-def folder(tmp_path):
-    return shutil.copytree(FIXTURE, tmp_path / "results")
+@pytest.fixture(params=["schema_1", "schema_2"])
+def folder(request, tmp_path):
+    return shutil.copytree(FIXTURES / request.param, tmp_path / "results")
 
 
 @pytest.mark.portable
-def test_it_loads(folder):
+@pytest.mark.parametrize("folder", ["schema_1"], indirect=True)
+def test_version_1_loads(folder):
     report = load(folder)
     steady, shaky = report.runs
     assert (steady.model, steady.samples, steady.provenance.evaluation_id) == ("openai/steady", 2, "fixture")
@@ -31,8 +32,25 @@ def test_it_loads(folder):
     assert subtract.stages["individual"].details.items() >= {"expected": -7, "actual": 7}.items()
 
 
+@pytest.mark.parametrize("folder", ["schema_2"], indirect=True)
+def test_version_2_loads(folder):
+    server, order, runner = (run.datasets[0].workflows[0] for run in load(folder).runs)
+    assert [one.task for one in (server, order, runner)] == [
+        "server_generation",
+        "workflow_ordering",
+        "workflow_extension",
+    ]
+    assert [tool.name for tool in server.tools if tool.passed] == ["add", "multiply"]
+    assert (server.answer.status, server.answer.reply[:9]) == ("failed", "```python")
+    assert order.tools[0].stages["order"].details["measures"] == {"edge_precision": 1, "edge_recall": 1}
+    assert (runner.tools[0].code.strip(), runner.tools[0].kind) == ("print('done')", "wrong effect")
+
+
 def test_every_command_reads_it(folder):
-    for arguments in (["compare"], *(["report", "--format", name] for name in ("html", "markdown", "junit"))):
+    for arguments in (
+        ["compare", str(folder)],
+        *(["report", "--format", name] for name in ("html", "markdown", "junit")),
+    ):
         assert main([*arguments, str(folder)]) == 0
 
 
