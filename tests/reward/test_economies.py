@@ -95,6 +95,13 @@ def test_a_hang_gets_the_short_limit(evaluator, code, stage):
     assert int(message.partition("no answer within ")[2].split()[0]) < 30
 
 
+def test_a_whole_server_that_never_starts_is_waited_for_once(warm):
+    with Evaluator("example", tasks="server_generation", e2e_config={"execution_timeout": 2}) as evaluator:
+        parts = evaluator.validate("server", "import time\nwhile True: time.time()").parts
+    assert ["an earlier start" in one.stages["registration"].message for one in parts] == [False, *[True] * 4]
+    assert {one.status for one in parts} == {"failed"}
+
+
 def test_limits_follow_the_original():
     pace = Pace(timeout=30, start=0.05, workflow=0.2)
     pace.note("quick", 0.01, [])

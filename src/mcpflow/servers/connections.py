@@ -17,6 +17,8 @@ from mcpflow.servers.pace import Pace
 from mcpflow.wire.call import Call
 from mcpflow.wire.server import Effect, Setup
 
+AT_START = "(start)"
+
 
 @define(kw_only=True, eq=False)
 class Trial:
@@ -24,7 +26,7 @@ class Trial:
 
     log: list[Call]
     hung: set[str]
-    """The tools that gave no answer in time. Nobody waits for them again."""
+    """The tools that gave no answer in time, or `AT_START`. Nobody waits for them again."""
     paced: bool = True
     """The original has made these calls too, and has answered them, so its times can set their limits."""
     spared: tuple[str, ...] = ()

@@ -12,13 +12,14 @@ from mcpflow.datasets.records import RUNNER, Project
 from mcpflow.execution.guest_code import GUEST_PACKAGE, guest_files
 from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
+from mcpflow.execution.session import TIMED_OUT
 from mcpflow.execution.workspace import Workspace
 from mcpflow.portable.links import Bindings
 from mcpflow.portable.values import with_texts
-from mcpflow.servers.connections import Direct, ThroughRunner, Trial
+from mcpflow.servers.connections import AT_START, Direct, ThroughRunner, Trial
 from mcpflow.servers.pace import Pace
 from mcpflow.wire.call import Call
-from mcpflow.wire.server import Conditions, Connection, Setup
+from mcpflow.wire.server import Conditions, Connection, ServerStartError, Setup
 from mcpflow.wire.steps import Step
 
 
@@ -127,9 +128,19 @@ class ProjectServer:
             if trial and spare.setup == setup:
                 trial.spare.remove(spare)
                 return spare.again()
+        startup = pace.limit(pace.start, self._runtime.startup_seconds) if pace else None
+        hung = trial.hung if trial and pace and setup == self.setup else set()
+        if AT_START in hung:
+            raise ServerStartError(f"{TIMED_OUT} {startup:g} s, in an earlier start")
         with self._workspace(setup, {}) as workspace:
-            startup = pace.limit(pace.start, self._runtime.startup_seconds) if pace else None
-            session = workspace.session(answers=setup.answers, spared=trial.spared if trial else (), startup=startup)
+            try:
+                session = workspace.session(
+                    answers=setup.answers, spared=trial.spared if trial else (), startup=startup
+                )
+            except ServerStartError as problem:
+                if problem.reason.startswith(TIMED_OUT):
+                    hung.add(AT_START)
+                raise
             return Direct(
                 workspace, self._runtime.project, setup, session, pace, trial.hung if trial and pace else None
             )
