@@ -40,6 +40,7 @@ def test_a_batch_equals_single_calls(evaluator, singly):
     assert evaluator.validate_many([]) == []
 
 
+@pytest.mark.extended
 def test_many_jobs_get_further_processes_which_end_with_the_evaluator(project, singly):
     def judges():
         children = psutil.Process().children()

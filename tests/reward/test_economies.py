@@ -95,6 +95,7 @@ def test_a_hang_gets_the_short_limit(evaluator, code, stage):
     assert int(message.partition("no answer within ")[2].split()[0]) < 30
 
 
+@pytest.mark.extended
 def test_a_whole_server_that_never_starts_is_waited_for_once(warm):
     with Evaluator("example", tasks="server_generation", e2e_config={"execution_timeout": 2}) as evaluator:
         parts = evaluator.validate("server", "import time\nwhile True: time.time()").parts

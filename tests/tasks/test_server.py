@@ -5,6 +5,8 @@ from support.cloakroom import ONE_FILE, SERVER, runner, write_cloakroom
 
 from mcpflow import Evaluator, NotApplicableError
 
+pytestmark = pytest.mark.extended
+
 TOOLS = ["leave", "collect", "count", "fee", "note", "recall"]
 
 
