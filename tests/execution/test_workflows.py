@@ -151,6 +151,13 @@ def test_a_workflow_that_hangs_is_stopped(executor, tmp_path):
     assert outcome.calls[0].lost == outcome.stopped
 
 
+@pytest.mark.parametrize(("charged", "stopped"), [(False, ""), (True, "it ran longer than 0.5 s")])
+def test_a_runners_own_start_is_charged_only_on_request(executor, tmp_path, charged, stopped):
+    slow = {"run_workflow.py": b"import time; time.sleep(1.5)"}
+    _, outcome = run(executor, tmp_path, changes=slow, timeout=0.5, charge_start=charged)
+    assert outcome.stopped == stopped
+
+
 def test_a_server_cannot_reach_its_workflow_or_the_records(executor, tmp_path):
     tampering = """
     import contextlib, glob

@@ -81,6 +81,32 @@ def test_a_tool_that_refuses_a_name_twice_is_tried_under_other_names_and_with_it
             assert judge.judge_tool(project, "enrol", right.replace(old, new)).stages["behavior"].status == "failed"
 
 
+MARKS = '''
+from fastmcp import FastMCP
+
+mcp = FastMCP("marks")
+
+
+@mcp.tool()
+def weighted(marks: list[int], weights: list[int], names: list[str]) -> dict:
+    """Each name's mark times its weight. Raises ValueError if the lists differ in length."""
+    if not len(marks) == len(weights) == len(names):
+        raise ValueError("The lists differ in length.")
+    return {"scores": [[name, mark * weight] for mark, weight, name in zip(marks, weights, names)]}
+
+
+mcp.run()
+'''
+
+
+def test_lists_that_must_be_of_one_length_are_tried_at_other_lengths(tmp_path):
+    call = ("weighted", {"marks": [4, 6, 9], "weights": [1, 2, 3], "names": ["a", "b", "c"]})
+    with Judge(Config()) as judge:
+        reference = judge.reference(load_project(write_project(tmp_path, MARKS, [call]), "marks"))
+        working = [step for step, seen in reference.expectations("weighted").calls_of("weighted") if not seen.failure]
+    assert {len(step.arguments["marks"]) for step in working} >= {0, 1, 2, 3, 4}
+
+
 @pytest.mark.parametrize(
     "arguments", [{"host": "db1"}, {"port": 8080}, {"to": "localhost:1"}, {"to": "http://a1.example"}, {"to": "../a1"}]
 )

@@ -53,8 +53,10 @@ class RunMonitor:
         self.launches: list[Launch] = []
         """How the workflow started each of its servers."""
 
-    def workflow(self, relay: Relay | None = None) -> Outcome:
+    def workflow(self, relay: Relay | None = None, *, charge_start: bool = False) -> Outcome:
         self._is_workflow, self._relay = True, relay
+        if charge_start:
+            self._starting.discard(_OWN)
         self._lines[_OWN] = Lines(MAX_MESSAGE_BYTES)
         self._follow()
         self._log.lose(self._stopped or f"the workflow {describe_exit(self._exit_status or 0)} first")

@@ -89,15 +89,23 @@ class Workspace:
             )
         )
 
-    def run_workflow(self, *, timeout: float | None = None, relay: Relay | None = None, again: bool = True) -> Outcome:
+    def run_workflow(
+        self,
+        *,
+        timeout: float | None = None,
+        relay: Relay | None = None,
+        again: bool = True,
+        charge_start: bool = False,
+    ) -> Outcome:
         """Run `run_workflow.py`, unmodified, and record its tool calls. With `relay`, it gets those results instead.
 
-        Unless `again`, it is not started a second time after its worker has died.
+        Unless `again`, it is not started a second time after its worker has died. With `charge_start`, the timeout
+        also covers what the runner does before it starts a server.
         """
         self._used |= not again
 
         def follow(monitor: RunMonitor) -> Outcome:
-            outcome = monitor.workflow(relay)
+            outcome = monitor.workflow(relay, charge_start=charge_start)
             # Only the untouched project is believed about how its server starts.
             if not self._changes and (launch := server_among(monitor.launches)):
                 own = {name: value for name, value in launch.env.items() if value != self._variables().get(name)}

@@ -71,6 +71,7 @@ class InputPool:
                 *given,
                 *seeds,
                 *_spans(seeds[0]),
+                *_parallel_lists(seeds[0]),
                 *chosen,
                 *inner[: _MAX_PLACES * 3],
                 *_under_each_switch(first, changes[0]),
@@ -218,6 +219,21 @@ def _spans(seed: Step) -> list[Step]:
                 if a < b
             ]
     return []
+
+
+def _parallel_lists(seed: Step) -> list[Step]:
+    """Lists of one length, such as labels and values, change together. A change to one alone is often just refused."""
+    groups: dict[tuple[Trail, int], list[tuple[Trail, list[Any]]]] = {}
+    for trail, part in parts(seed.arguments):
+        if isinstance(part, list) and part and not any(isinstance(key, int) for key in trail):
+            groups.setdefault((trail[:-1], len(part)), []).append((trail, part))
+    steps = []
+    for lists in (group for group in groups.values() if len(group) > 1):
+        variants = ([[], items[:1], items[:-1], items[::-1], items + items[:1]] for _, items in lists)
+        for values in zip(*variants, strict=True):
+            pairs = zip(lists, values, strict=True)
+            steps.append(_changed(seed, [(trail, Mutation(value, "parallel")) for (trail, _), value in pairs]))
+    return steps
 
 
 def _shifted(text: str, steps: int) -> str:

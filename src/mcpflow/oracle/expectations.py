@@ -24,7 +24,7 @@ from mcpflow.oracle.replay import DRAWS, TELLS_TIME, UNSET_CLOCK, noon_today
 from mcpflow.oracle.selection import SelectedScenarios
 from mcpflow.oracle.weaknesses import weak_evidence
 from mcpflow.portable.values import fingerprint
-from mcpflow.servers.connections import Trial
+from mcpflow.servers.trial import Trial
 from mcpflow.wire.requests import Trouble
 from mcpflow.wire.server import ServerStartError
 from mcpflow.wire.steps import Step

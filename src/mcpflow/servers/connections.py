@@ -1,12 +1,9 @@
 """One running server on a copy of a project: called directly, or through the workflow's runner."""
 
-import copy
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
-
-from attrs import Factory, define
 
 from mcpflow.datasets.records import Project
 from mcpflow.differential.decode import SCRATCH, read_content
@@ -16,24 +13,6 @@ from mcpflow.execution.workspace import Workspace
 from mcpflow.servers.pace import Pace
 from mcpflow.wire.call import Call
 from mcpflow.wire.server import Effect, Setup
-
-AT_START = "(start)"
-
-
-@define(kw_only=True, eq=False)
-class Trial:
-    """The use of a server by one candidate's stages, one after another."""
-
-    log: list[Call]
-    hung: set[str]
-    """The tools that gave no answer in time, or `AT_START`. Nobody waits for them again."""
-    paced: bool = True
-    """The original has made these calls too, and has answered them, so its times can set their limits."""
-    spared: tuple[str, ...] = ()
-    """The tools that will not be called."""
-    changes_nothing: Callable[[Sequence[Call]], bool] | None = None
-    """Whether the original is as good as new after these calls. If so, the server is used again."""
-    spare: list["Direct"] = Factory(list)
 
 
 class _OnACopy:
@@ -75,6 +54,7 @@ class Direct(_OnACopy):
         project: Project,
         setup: Setup,
         session: Session,
+        listing: list[dict[str, Any]],
         pace: Pace | None,
         hung: set[str] | None,
     ) -> None:
@@ -83,7 +63,7 @@ class Direct(_OnACopy):
         self._begun: Callable[[], Call] | None = None
         self._output: tuple[str, str] | None = None
         """Once the server has gone on to another connection: its stderr and its stray output until then."""
-        self._listing = self._session.list_tools()
+        self._listing = listing
 
     @property
     def stderr(self) -> str:
@@ -118,20 +98,18 @@ class Direct(_OnACopy):
     def _limit(self, tool: str) -> float | None:
         return self._pace.of_a_call(tool) if self._pace else None
 
-    def is_as_new(self, trial: Trial) -> bool:
-        if not self.calls:
-            return True
-        if not trial.changes_nothing or self._begun or any(call.lost or call.requests for call in self.calls):
-            return False
-        return trial.changes_nothing(self.calls) and not self.workspace.changed_files()
+    def has_left_traces(self) -> bool:
+        """Apart from any in the server's memory."""
+        unfinished = self._begun is not None or any(call.lost for call in self.calls)
+        return unfinished or any(call.requests for call in self.calls) or bool(self.workspace.changed_files())
 
     def again(self) -> "Direct":
         """A new connection to the same server."""
-        other = copy.copy(self)
+        other = Direct(self.workspace, self._project, self.setup, self._session, self._listing, self._pace, self._hung)
+        other.is_used = self.is_used or bool(self.calls)
         if self.calls:
             self._output = self.stderr, self.stray_output
             self._session.forget_output()
-            vars(other).update(calls=[], _calls_seen=0, is_used=True)
         return other
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,14 @@ from mcpflow.datasets.records import RUNNER, Project
 from mcpflow.execution.guest_code import GUEST_PACKAGE, guest_files
 from mcpflow.execution.records import Outcome
 from mcpflow.execution.runtime import Runtime
-from mcpflow.execution.session import TIMED_OUT
 from mcpflow.execution.workspace import Workspace
 from mcpflow.portable.links import Bindings
 from mcpflow.portable.values import with_texts
-from mcpflow.servers.connections import AT_START, Direct, ThroughRunner, Trial
+from mcpflow.servers.connections import Direct, ThroughRunner
 from mcpflow.servers.pace import Pace
+from mcpflow.servers.trial import Trial
 from mcpflow.wire.call import Call
-from mcpflow.wire.server import Conditions, Connection, ServerStartError, Setup
+from mcpflow.wire.server import Conditions, Connection, Setup
 from mcpflow.wire.steps import Step
 
 
@@ -52,24 +52,22 @@ class ProjectServer:
     @contextmanager
     def open(self, setup: Setup | None = None, steps: Sequence[Step] = ()) -> Iterator[Connection]:
         """Start it afresh, or raise ServerStartError."""
-        setup, trial = setup or self.setup, self._trial
+        setup = setup or self.setup
         connection = self._through_runner(setup, steps) if setup.needs_runner and steps else self._direct(setup)
         try:
             yield connection
         finally:
-            if trial:
-                trial.log.extend(connection.calls)
-            elif self._pace and not self.changes:
-                for call in (call for call in connection.calls if not call.lost):
-                    self._pace.note(call.tool, call.seconds, call.requests)
-            if trial and trial.paced and isinstance(connection, Direct) and connection.is_as_new(trial):
-                trial.spare.append(connection)
+            if self._trial:
+                self._trial.take_back(connection)
             else:
                 connection.workspace.close()
+                if self._pace and not self.changes:
+                    for call in (call for call in connection.calls if not call.lost):
+                        self._pace.note(call.tool, call.seconds, call.requests)
 
     def close(self) -> None:
-        while self._trial and self._trial.spare:
-            self._trial.spare.pop().workspace.close()
+        if self._trial:
+            self._trial.close()
 
     def use_fresh_ones(self) -> None:
         """From now on, as it takes to show that a few calls alone bring a fault about."""
@@ -90,20 +88,16 @@ class ProjectServer:
         """
         files = _runner_files(self._runtime.project, None) if until_first_call else {}
         with Workspace(self._runtime, {**self._left_out, **files, **self.changes}, conditions) as workspace:
-            outcome = (
-                workspace.run_workflow(timeout=self._workflow_limit)
-                if results is None
-                else _run_scripted(workspace, results)
-            )
+            outcome = self._run_in(workspace) if results is None else _run_scripted(workspace, results)
             return Rehearsal(outcome, str(workspace.root), workspace.changed_files())
 
     def run_workflow(self, *, answered_by: "ProjectServer | None" = None) -> Outcome:
         """Run `run_workflow.py`. With `answered_by`, it is given that server's results, from another sandbox."""
         with Workspace(self._runtime, {**self._left_out, **self.changes}) as workspace:
             if answered_by is None:
-                return workspace.run_workflow(timeout=self._workflow_limit)
+                return self._run_in(workspace)
             with answered_by.open(Setup(files=answered_by.setup.files, answers=answered_by.setup.answers)) as server:
-                return _run_relayed(workspace, server, self._twice_the_timeout)
+                return _run_relayed(workspace, server, 2 * self._timeout)
 
     def run_script(self, script: Path, payload: Any = None, *, timeout: float | None = None) -> Outcome:
         """Run a Python file on the project's Python, and then its `main(payload, emit)`."""
@@ -115,39 +109,30 @@ class ProjectServer:
         return dict.fromkeys(self._withheld | self._tests)
 
     @property
-    def _workflow_limit(self) -> float | None:
-        return self.time_limit(self._pace.workflow) if self._pace else None
+    def _timeout(self) -> float:
+        return self._runtime.config.e2e_config.execution_timeout
 
-    @property
-    def _twice_the_timeout(self) -> float:
-        return 2 * self._runtime.config.e2e_config.execution_timeout
+    def _run_in(self, workspace: Workspace) -> Outcome:
+        """The original's time includes the runner's start, and so does a limit that follows it."""
+        limit = self.time_limit(self._pace.workflow) if self._pace else None
+        return workspace.run_workflow(timeout=limit, charge_start=limit is not None and limit < self._timeout)
 
-    def _direct(self, setup: Setup) -> "Direct":
-        trial, pace = self._trial, self._pace if self._trial and self._trial.paced else None
-        for spare in trial.spare if trial else ():
-            if trial and spare.setup == setup:
-                trial.spare.remove(spare)
-                return spare.again()
+    def _direct(self, setup: Setup) -> Direct:
+        trial = self._trial or Trial(log=[], hung=set(), paced=False)
+        if spare := trial.take_spare(setup):
+            return spare
+        pace = self._pace if trial.paced else None
         startup = pace.limit(pace.start, self._runtime.startup_seconds) if pace else None
-        hung = trial.hung if trial and pace and setup == self.setup else set()
-        if AT_START in hung:
-            raise ServerStartError(f"{TIMED_OUT} {startup:g} s, in an earlier start")
-        with self._workspace(setup, {}) as workspace:
-            try:
-                session = workspace.session(
-                    answers=setup.answers, spared=trial.spared if trial else (), startup=startup
-                )
-            except ServerStartError as problem:
-                if problem.reason.startswith(TIMED_OUT):
-                    hung.add(AT_START)
-                raise
-            return Direct(
-                workspace, self._runtime.project, setup, session, pace, trial.hung if trial and pace else None
-            )
+        # A start with other files, or on another day, may go otherwise.
+        watch = trial.starting(startup) if startup and setup == self.setup else nullcontext()
+        with watch, self._workspace(setup, {}) as workspace:
+            session = workspace.session(answers=setup.answers, spared=trial.spared, startup=startup)
+            hung = trial.hung if pace else None
+            return Direct(workspace, self._runtime.project, setup, session, session.list_tools(), pace, hung)
 
-    def _through_runner(self, setup: Setup, steps: Sequence[Step]) -> "ThroughRunner":
+    def _through_runner(self, setup: Setup, steps: Sequence[Step]) -> ThroughRunner:
         with self._workspace(setup, _runner_files(self._runtime.project, steps)) as workspace:
-            outcome = workspace.run_workflow(timeout=self._twice_the_timeout)
+            outcome = workspace.run_workflow(timeout=2 * self._timeout)
             return ThroughRunner(workspace, self._runtime.project, setup, outcome, self._listing, len(steps))
 
     @contextmanager

@@ -12,6 +12,7 @@ from mcpflow.toolkit import (
     StageResult,
     Status,
     failure,
+    last_error_line,
     show_call,
     show_value,
 )
@@ -68,8 +69,9 @@ def storable(value: Any) -> Any:
 
 
 def not_started(problem: ServerStartError) -> StageResult:
+    cause = f" ({words})" if (words := last_error_line(problem.stderr)) else ""
     return failure(
-        f"the server does not start with this code: {problem.reason}", FailureKind.IMPORT, stderr=problem.stderr
+        f"the server does not start with this code: {problem.reason}{cause}", FailureKind.IMPORT, stderr=problem.stderr
     )
 
 

@@ -1,5 +1,6 @@
 """The `registration` stage: the real server lists the tool, and it accepts what the original accepted."""
 
+from mcpflow.stages.explaining import not_started
 from mcpflow.toolkit import (
     Candidate,
     FailureKind,
@@ -9,7 +10,6 @@ from mcpflow.toolkit import (
     Status,
     breaking_changes,
     failure,
-    last_error_line,
 )
 
 
@@ -26,12 +26,7 @@ class Registration:
         except SpliceError as problem:
             return failure(str(problem), FailureKind.SIGNATURE)
         except ServerStartError as problem:
-            cause = f" ({words})" if (words := last_error_line(problem.stderr)) else ""
-            return failure(
-                f"the server does not start with this code: {problem.reason}{cause}",
-                FailureKind.IMPORT,
-                stderr=problem.stderr,
-            )
+            return not_started(problem)
         expected = (entry["name"] for entry in candidate.reference.tools if entry["name"] not in candidate.spared)
         if missing := [
             name for name in expected if name not in listed and name not in candidate.siblings.keys() - {tool.name}

@@ -12,9 +12,9 @@ from mcpflow.oracle.bystanders import FEW, may_be_spared
 from mcpflow.oracle.checking import Check, Examiner
 from mcpflow.oracle.reference import Reference
 from mcpflow.results.records import ToolResult
-from mcpflow.servers.connections import Trial
 from mcpflow.servers.sandboxed import ProjectServer
 from mcpflow.servers.session import ToolSession, open_session
+from mcpflow.servers.trial import Trial
 from mcpflow.toolkit.task import Problem
 from mcpflow.wire.call import Call
 

@@ -12,7 +12,7 @@ from mcpflow.oracle.guest.search.tracer import Goal
 from mcpflow.portable.values import embedded, fingerprint, is_number, leaves, name_of
 
 _MAX_LEAVES = 200
-EACH_COUNTS = ("breach", "control", "file", "filled", "inexact", "pattern", "span", "symbol")
+EACH_COUNTS = ("breach", "control", "file", "filled", "inexact", "parallel", "pattern", "span", "symbol")
 """Kinds of input whose effect no branch need show."""
 
 
