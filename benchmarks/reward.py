@@ -18,6 +18,7 @@ BATCH = 64
 FIRST = 512
 BODIES = {"right": 3, "near miss": 2, "constant": 1, "broken": 1}
 """In these proportions."""
+ENDLESS = {"tools_generation": "add", "server_generation": "server", "workflow_extension": "runner"}
 SERIALS = itertools.count()
 
 
@@ -43,10 +44,18 @@ def score(reward: Reward, ids: dict[str, str], items: list[tuple[str, str]]) -> 
     return time.perf_counter() - started
 
 
-def hang(reward: Reward, ids: dict[str, str]) -> list[Figure]:
-    started = time.perf_counter()
-    reward(completions=["def add(a: float, b: float) -> float:\n    while True: pass"], problem_id=[ids["add"]])
-    return [Figure("an endless loop, seconds", time.perf_counter() - started, 10, False, "")]
+def hang(task: str, name: str) -> Figure:
+    """The original, with `add` or the runner made endless."""
+    with Reward("example", tasks=task) as reward:
+        right = reward.validate(name, "").original
+        endless = (
+            "while True: pass\n" + right if name == "runner" else right.replace("return a + b", "while True: pass")
+        )
+        reward.validate(name, right)
+        started = time.perf_counter()
+        if reward.validate(name, endless).kind != "timeout":
+            sys.exit(f"No timeout in {task}.")
+        return Figure(f"an endless loop in {task}, seconds", time.perf_counter() - started, 10, False, "")
 
 
 def load(reward: Reward, ids: dict[str, str]) -> list[Figure]:
@@ -104,7 +113,8 @@ def main() -> int:
     ):
         ids = {row["problem_id"].rpartition("/")[2]: row["problem_id"] for row in reward.rows()}
         score(reward, ids, list(itertools.product(TOOLS, BODIES)))
-        figures = [*hang(reward, ids), *load(reward, ids), *endurance(reward, ids, options.completions)]
+        figures = [*load(reward, ids), *endurance(reward, ids, options.completions)]
+    figures += itertools.starmap(hang, ENDLESS.items())
     print(*figures, sep="\n")
     return int(not all(figure.met for figure in figures))
 

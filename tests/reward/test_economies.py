@@ -95,6 +95,16 @@ def test_a_hang_gets_the_short_limit(evaluator, code, stage):
     assert int(message.partition("no answer within ")[2].split()[0]) < 30
 
 
+def test_a_hang_fails_also_on_an_input_that_crashes_the_original(tmp_path, warm):
+    calls = [("largest", {"extra": 2}), ("largest", {"extra": 0})]
+    root = write_project(tmp_path / "p", SERVER.replace("*SIZES, extra", "*SIZES, extra * extra // extra"), calls)
+    runner = root / "run_workflow.py"
+    runner.write_text(runner.read_text().replace("arguments)", "arguments, raise_on_error=False)"))
+    with Evaluator(root, e2e_config={"execution_timeout": 2}) as evaluator:
+        result = evaluator.validate("largest", HEAD + "while not extra: pass\n    return 3")
+    assert (result.status, result.stages["behavior"].status) == ("failed", "failed")
+
+
 @pytest.mark.extended
 def test_a_whole_server_that_never_starts_is_waited_for_once(warm):
     with Evaluator("example", tasks="server_generation", e2e_config={"execution_timeout": 2}) as evaluator:

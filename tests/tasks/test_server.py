@@ -5,8 +5,6 @@ from support.cloakroom import ONE_FILE, SERVER, runner, write_cloakroom
 
 from mcpflow import Evaluator, NotApplicableError
 
-pytestmark = pytest.mark.extended
-
 TOOLS = ["leave", "collect", "count", "fee", "note", "recall"]
 
 
@@ -64,6 +62,20 @@ def test_a_wrong_state_fails_though_the_tool_answers_rightly(evaluator):
     result = evaluator.validate("server", ONE_FILE.replace("notes[topic] = text", "notes.setdefault(topic, text)"))
     assert {} != failing(result).keys() <= {"note", "recall"}
     assert result.status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("statement", "kind", "workflow"),
+    [("__import__('os')._exit(3)", "crash", "failed"), ("__import__('time').sleep(99)", "timeout", "skipped")],
+)
+def test_a_reader_that_gives_no_answer_fails_no_tool_that_can_do_without_it(evaluator, statement, kind, workflow):
+    result = evaluator.validate("server", ONE_FILE.replace("return len(_rack())", statement))
+    assert (failing(result), result.stages["workflow"].status) == ({"count": kind}, workflow)
+
+
+def test_a_reader_does_not_pass_on_less_evidence_when_its_writer_gives_no_answer(evaluator):
+    code = ONE_FILE.replace("notes[topic] = text", "__import__('os')._exit(3)").replace('notes.get(topic, "")', '""')
+    assert failing(evaluator.validate("server", code)).keys() == {"note", "recall"}
 
 
 def test_a_runner_that_imports_the_tools_cannot_be_used(tmp_path, warm):

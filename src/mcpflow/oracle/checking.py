@@ -121,7 +121,13 @@ class Examiner:
                 yield self.rerecorder.record(scenario, thorough=True)
 
     def _play(self, server: ProjectServer, scenario: Scenario, check: Check, retries: int) -> None:
-        findings = self._findings(server, scenario, check)
+        counted, findings = check.calls, self._findings(server, scenario, check)
+        if not self.alone and findings and (without := self._past_a_lost_call(findings[-1])):
+            check.of_others.append(findings[-1])
+            check.calls = counted
+            check.runs.pop()
+            self._play(server, without, check, retries)
+            return
         if not self.alone:
             check.of_others += (one for one in findings if not self._is_its_own(one))
         # Once a call has rightly gone another way, the two states differ, and nothing that follows is evidence.
@@ -159,6 +165,14 @@ class Examiner:
                 findings.append(finding)
                 settled += not finding.unsettled and self._is_its_own(finding)
         return findings
+
+    def _past_a_lost_call(self, finding: Finding) -> Scenario | None:
+        """The scenario without another tool that hung or ended the server. Just as much is expected of the rest."""
+        scenario, other = finding.scenario, finding.call.step.tool
+        if other == self.tool or not finding.made[-1].lost or scenario.setup.needs_runner or scenario.contract.draws:
+            return None
+        rest = scenario.only([n for n, step in enumerate(scenario.steps) if step.tool != other])
+        return evolve(rest, note=", ".join(filter(None, [scenario.note, f"without {other}, which gave no answer"])))
 
     def _is_its_own(self, finding: Finding) -> bool:
         """After a lost call the tool's own cannot be judged, and so it cannot pass."""

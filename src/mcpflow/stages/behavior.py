@@ -30,8 +30,6 @@ class Behavior:
 
     def check(self, candidate: Candidate) -> StageResult:
         tool = candidate.tool.name
-        if tool in candidate.hung:
-            return StageResult(Status.SKIPPED, "an earlier call got no answer in time")
         expectations = candidate.reference.expectations(tool)
         if all(expected.failure for _, expected in expectations.calls_of(tool)):
             return no_evidence(tool, expectations)

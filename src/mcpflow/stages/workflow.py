@@ -27,6 +27,8 @@ class Workflow:
     def check(self, candidate: WorkflowCandidate) -> StageResult:
         if verdict := _verdict_without_running(candidate):
             return verdict
+        if any(tool.name in candidate.hung and tool.status is Status.FAILED for tool in candidate.tools):
+            return StageResult(Status.SKIPPED, "an earlier call got no answer in time")
         reference = candidate.reference
         try:
             with candidate.server.open() as connection:
