@@ -75,6 +75,32 @@ def test_a_candidate_that_reaches_for_other_tools_meets_them_all(evaluator, star
     assert not any(starts)
 
 
+TICKETS = """
+import itertools
+
+from fastmcp import FastMCP
+
+mcp = FastMCP("s")
+NUMBERS = itertools.count(1)
+
+
+@mcp.tool
+def draw(letter: str) -> str:
+    "The letter, followed by the next of NUMBERS."
+    return f"{letter}{next(NUMBERS)}"
+
+
+mcp.run(show_banner=False)
+"""
+
+
+def test_state_that_no_snapshot_shows_gets_fresh_servers(tmp_path, warm):
+    root = write_project(tmp_path / "p", TICKETS, [("draw", {"letter": "a"})])
+    replies = [f"def draw(letter: str) -> str:\n    return letter + str({one})" for one in ("next(NUMBERS)", "1")]
+    with Evaluator(root) as evaluator:
+        assert [evaluator.validate("draw", reply).status for reply in replies] == ["passed", "failed"]
+
+
 def test_a_file_that_should_not_be_written_is_traced_to_its_call(evaluator):
     result = evaluator.validate(
         "largest", HEAD + "if extra < 1: open('x.txt', 'w').write('x')\n    return max(*SIZES, extra)"

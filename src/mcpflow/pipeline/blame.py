@@ -11,10 +11,13 @@ from mcpflow.results.records import WORST_FIRST, StageResult, Status, ToolResult
 _MOST_FEEDBACK = 8
 
 
+def blamed_in(result: ToolResult, stages: Collection[str]) -> list[str]:
+    return [name for name, one in result.stages.items() if one.status is Status.FAILED and name in stages]
+
+
 def without_undue_blame(result: ToolResult, original: Callable[[], ToolResult], checked: Collection[str]) -> ToolResult:
     """A failure in one of the `checked` stages is an error, unless the original passes it as its own candidate."""
-    blamed = [name for name, one in result.stages.items() if one.status is Status.FAILED and name in checked]
-    if not blamed:
+    if not (blamed := blamed_in(result, checked)):
         return result
     own, stages = original(), dict(result.stages)
     if result.parts:

@@ -2,26 +2,27 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from attrs import evolve, frozen
 
 from mcpflow.config import Config
 from mcpflow.datasets.records import Project
-from mcpflow.errors import ConfigError, DatasetError, MCPFlowError, NotApplicableError
+from mcpflow.errors import ConfigError, NotApplicableError
 from mcpflow.execution.executor import Executor
 from mcpflow.execution.runtime import Runtime
 from mcpflow.execution.workspace import compile_error
 from mcpflow.memo import Memo
 from mcpflow.oracle.baseline import Baseline, record_baseline
 from mcpflow.oracle.reference import Reference
-from mcpflow.pipeline.blame import merged, without_undue_blame
-from mcpflow.pipeline.plan import Plan, PlannedStage, TaskPlan, make_plan
+from mcpflow.pipeline.blame import blamed_in, merged, without_undue_blame
+from mcpflow.pipeline.plan import Plan, make_plan
+from mcpflow.pipeline.prepared import Prepared, prepare
 from mcpflow.pipeline.recorded import are_recorded
-from mcpflow.pipeline.staging import gets_ready, internal_error_message, run_stages
+from mcpflow.pipeline.staging import run_stages
 from mcpflow.pipeline.survey import Survey
 from mcpflow.plugins import Plugins
 from mcpflow.results.records import TOOLS_GENERATION, StageResult, Status, ToolResult
@@ -44,34 +45,11 @@ class WorkflowVerdict:
 
 
 @frozen
-class _Prepared:
-    """A task that has been set on a project."""
-
-    plan: TaskPlan
-    runtime: Runtime
-    reference: Reference
-    problems: dict[str, Problem]
-    stages: tuple[PlannedStage, ...]
-    """Those that apply to it."""
-    solutions: Memo
-
-    def of_scope(self, scope: str) -> list[PlannedStage]:
-        return [stage for stage in self.stages if stage.scope == scope]
-
-    def submission(self, answers: Sequence[tuple[Problem, str]]) -> dict[str, Any]:
-        """The arguments of a Submission."""
-        project, apply = self.runtime.project, getattr(self.plan.task, "apply", None)
-        return {
-            "dataset": project.dataset,
-            "workflow": project.workflow_id,
-            "reference": self.reference,
-            "hung": set(),
-            "apply": cache(lambda: apply(project, answers) if apply else {}),
-        }
-
-    def solution(self, name: str) -> str:
-        text = self.solutions.get(name, lambda: self.plan.task.solution(self.runtime.project, self.problems[name]))
-        return self.runtime.placeholders.hide(text)
+class _Reply:
+    text: str
+    truncated: bool = False
+    prompt: str | None = None
+    brief: bool = False
 
 
 class Judge:
@@ -152,18 +130,12 @@ class Judge:
         """
         self.admit(project, [reply])
         prepared = self._prepared(project, task)
-
-        def own() -> ToolResult:
-            return self._once(
-                project, ["original", task, name], lambda: self._judge(prepared, name, prepared.solution(name))
-            )
-
-        checked = {stage.name for stage in prepared.stages if getattr(stage.stage, "original_must_pass", False)}
-        return without_undue_blame(self._judge(prepared, name, reply, truncated, prompt, brief), own, checked)
+        result, own = self._beside_the_original(prepared, name, _Reply(reply, truncated, prompt, brief))
+        return without_undue_blame(result, own, prepared.checked)
 
     def judge_without_blame(self, project: Project, name: str, code: str) -> ToolResult:
         """For code that is not a solver's, such as a tool's own or a mutant of it."""
-        return self._judge(self._prepared(project, TOOLS_GENERATION), name, code)
+        return self._beside_the_original(self._prepared(project, TOOLS_GENERATION), name, _Reply(code))[0]
 
     def judge_workflow(
         self, project: Project, tools: Sequence[ToolResult], task: str = TOOLS_GENERATION
@@ -182,17 +154,32 @@ class Judge:
             stages = run_stages(prepared.of_scope("workflow"), candidate, runtime, tools)
         return WorkflowVerdict(stages, _modules(candidate, tools, runtime))
 
-    def _judge(
-        self,
-        prepared: _Prepared,
-        name: str,
-        reply: str,
-        truncated: bool = False,
-        prompt: str | None = None,
-        brief: bool = False,
-    ) -> ToolResult:
+    def _beside_the_original(
+        self, prepared: Prepared, name: str, reply: _Reply
+    ) -> tuple[ToolResult, Callable[[], ToolResult]]:
+        """A verdict, and the way to the original's as its own candidate.
+
+        A shortcut, such as using a server again, rests on what the original was seen to do. It may hold state where
+        nothing can see it, as in a service of its own. Then it fails with the shortcuts too, and both do without.
+        """
+
+        def own(shortcuts: bool) -> ToolResult:
+            return self._once(
+                prepared.runtime.project,
+                ["original", prepared.plan.name, name, str(shortcuts)],
+                lambda: self._judge(prepared, name, _Reply(prepared.solution(name)), shortcuts),
+            )
+
+        shortcuts = any(stage.name == "behavior" for stage in prepared.stages)
+        result = self._judge(prepared, name, reply, shortcuts)
+        if shortcuts and blamed_in(result, prepared.checked) and not own(shortcuts).passed:
+            shortcuts = False
+            result = self._judge(prepared, name, reply, shortcuts)
+        return result, lambda: own(shortcuts)
+
+    def _judge(self, prepared: Prepared, name: str, given: _Reply, shortcuts: bool) -> ToolResult:
         task, problem, runtime = prepared.plan.task, prepared.problems[name], prepared.runtime
-        mask, reply = runtime.placeholders.hide, runtime.placeholders.restore(reply)
+        mask, reply = runtime.placeholders.hide, runtime.placeholders.restore(given.text)
         code = task.extract(problem, reply) if hasattr(task, "extract") else last_block(reply)
         standalone = getattr(task, "standalone", lambda _, code: code)
         submission, traced = prepared.submission([(problem, code)]), self._config.save_intermediate_results
@@ -201,10 +188,10 @@ class Judge:
             problem=problem,
             reply=reply,
             code=code,
-            truncated=truncated,
-            prompt=prompt,
-            compared=any(stage.name == "behavior" for stage in prepared.stages),
-            brief=brief,
+            truncated=given.truncated,
+            prompt=given.prompt,
+            shortcuts=shortcuts,
+            brief=given.brief,
             compile_error=cache(lambda: compile_error(runtime, standalone(problem, code))),
         )
 
@@ -215,7 +202,7 @@ class Judge:
                 reply=mask(reply)[: MAX_REPLY_CHARS + 1],
                 code=mask(candidate.code),
                 original=mask(original),
-                truncated=truncated,
+                truncated=given.truncated,
                 protections=runtime.protections,
                 evidence=prepared.plan.evidence,
             )
@@ -246,29 +233,12 @@ class Judge:
     def _once(self, project: Project, key: Sequence[str], make: Callable[[], T]) -> T:
         return self._memo.get((project.root, project.digest, *key), make)
 
-    def _prepared(self, project: Project, task: str) -> _Prepared:
-        return self._once(project, ["prepared", task], lambda: self._prepare(project, self._plan.of(task)))
+    def _prepared(self, project: Project, task: str) -> Prepared:
+        def make() -> Prepared:
+            plan, baseline = self._plan.of(task), self.baseline(project)
+            return prepare(plan, baseline.runtime, self._once(project, ["reference"], lambda: Reference(baseline)))
 
-    def _prepare(self, project: Project, plan: TaskPlan) -> _Prepared:
-        baseline = self.baseline(project)
-        reference = self._once(project, ["reference"], lambda: Reference(baseline))
-        with _setting(plan, baseline.runtime):
-            if hasattr(plan.task, "view"):
-                reference = reference.seen_as(plan.task.view(reference))
-            problems = {problem.id: problem for problem in plan.task.problems(reference)}
-        stages = tuple(stage for stage in plan.stages if gets_ready(stage, reference, baseline.runtime))
-        return _Prepared(plan, baseline.runtime, reference, problems, stages, Memo())
-
-
-@contextmanager
-def _setting(plan: TaskPlan, runtime: Runtime) -> Iterator[None]:
-    try:
-        yield
-    except (Exception, SystemExit) as problem:
-        if isinstance(problem, MCPFlowError):
-            raise
-        cause = runtime.redactor.text(internal_error_message(problem, plan.plugin))
-        raise DatasetError(f"{runtime.project.root}: the task {plan.name!r} could not be set: {cause}") from None
+        return self._once(project, ["prepared", task], make)
 
 
 def _modules(candidate: Submission, tools: Sequence[ToolResult], runtime: Runtime) -> dict[str, str]:

@@ -71,8 +71,8 @@ class Candidate(Submission):
     """Why the project's Python refuses the code, or None."""
     siblings: Mapping[str, "Candidate"] = field(default=Factory(dict), repr=False)
     """By tool, all candidates of a reply that holds several. They share their files."""
-    compared: bool = field(default=False, repr=False)
-    """It is to be held to its tool's expectations, so those may also be used to save time."""
+    shortcuts: bool = field(default=False, repr=False)
+    """Its tool's expectations may be used to save time: to leave out bystanders, and to use a server again."""
     brief: bool = field(default=False, repr=False)
     """Nobody will read why it fails, so no time is spent on the shortest way to show that."""
 
@@ -84,7 +84,7 @@ class Candidate(Submission):
     @once
     def spared(self) -> frozenset[str]:
         """The tools that `server` does not register, since none of its tool's scenarios calls them."""
-        if not self.compared or self.siblings or len(self.reference.written) <= FEW:
+        if not self.shortcuts or self.siblings or len(self.reference.written) <= FEW:
             return frozenset()
         bystanders = self.reference.expectations(self.tool.name).bystanders
         return bystanders if may_be_spared(bystanders, self.code) else frozenset()
@@ -93,7 +93,7 @@ class Candidate(Submission):
         def changes_nothing(calls: Sequence[Call]) -> bool:
             return self.reference.expectations(self.tool.name).pure >= {call.tool for call in calls}
 
-        again = changes_nothing if self.compared else None
+        again = changes_nothing if self.shortcuts else None
         return evolve(super()._trial(), spared=tuple(sorted(self.spared)), changes_nothing=again)
 
     @once
