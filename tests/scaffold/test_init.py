@@ -139,16 +139,18 @@ def test_no_tool_is_called_where_the_sandbox_cannot_confine_it(tmp_path, monkeyp
         init_dataset(write(tmp_path, {"server.py": ONE_TOOL}) / "server.py", tmp_path / "out", Config())
 
 
-@pytest.mark.extended
-def test_with_the_network_open_a_tool_is_called_once_and_a_destructive_one_never(tmp_path, monkeypatch):
+def test_with_the_network_open_a_harmless_tool_is_called_once_and_any_other_never(tmp_path, monkeypatch):
     server = """
         from fastmcp import FastMCP
 
         mcp = FastMCP()
 
-        @mcp.tool
+        @mcp.tool(annotations={"readOnlyHint": True})
         def refuses(text: str) -> str:
             raise ValueError(text)
+
+        @mcp.tool
+        def unmarked() -> None: ...
 
         @mcp.tool(annotations={"destructiveHint": True})
         def wipe() -> None: ...
@@ -158,7 +160,7 @@ def test_with_the_network_open_a_tool_is_called_once_and_a_destructive_one_never
     config = Config(sandbox=SandboxConfig(network=True))
     made = init_dataset(write(tmp_path, {"server.py": server}) / "server.py", tmp_path / "out", config)
     assert called == ["refuses"]
-    assert "destructive" in made.not_reached["wipe"]
+    assert all("not marked harmless" in made.not_reached[tool] for tool in ("unmarked", "wipe"))
 
 
 @pytest.mark.parametrize(

@@ -201,12 +201,13 @@ def tide_height(base_url: str, harbour: str, feet: bool = False) -> dict:
     assert "feet=true" in wrong.stages["behavior"].message
 
 
-@pytest.mark.extended
-def test_with_the_network_open_only_known_calls_are_made_and_nothing_is_cached(desk, tmp_path, monkeypatch):
+def test_with_the_network_open_a_tool_that_may_write_gets_only_the_workflows_calls_and_nothing_is_cached(
+    desk, tmp_path, monkeypatch
+):
     monkeypatch.setattr(cache, "cache_dir", lambda kind: tmp_path)
     with Judge(Config(sandbox=SandboxConfig(network=True), save_intermediate_results=True)) as judge:
         result = judge.judge_tool(desk, "price", RIGHT_PRICE)
     calls = json.loads(result.intermediate["trace_behavior.json"])
     assert result.passed
-    assert {call["arguments"]["quantity"] for call in calls if call["tool"] == "price"} == {1, 3, 5}
+    assert {call["arguments"]["quantity"] for call in calls if call["tool"] == "price"} == {3}
     assert list(tmp_path.iterdir()) == []

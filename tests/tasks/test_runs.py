@@ -34,7 +34,6 @@ def verdicts(report):
     return [(run.task, [one.status for one in Metrics(run).workflows], Metrics(run).verdicts) for run in report.runs]
 
 
-@pytest.mark.extended
 def test_a_run_with_repair_is_resumed_replayed_and_reported(capsys):
     settings = {"e2e_config": {"error_handling_strategy": "retry", "max_tool_generation_attempts": 2}}
     with ModelServer(answer_to) as server:
