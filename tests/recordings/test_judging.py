@@ -5,7 +5,7 @@ import os
 from unittest import mock
 
 import pytest
-from support.helpdesk import REQUESTS, SERVER, TOKEN, desk_project, record, serving
+from support.helpdesk import REQUESTS, SERVER, TOKEN, desk_project, record, serving, with_tool
 from support.projects import holding
 
 from mcpflow import Evaluator
@@ -133,3 +133,14 @@ def test_with_no_recording_the_dataset_is_told_to_record(service, tmp_path, mode
     evaluator = Evaluator(root, sandbox={"mode": mode, "env": ["DESK_TOKEN"]})
     with pytest.raises(DatasetError, match=f"mcpflow record .* --allow-host .*{service.server_port}"):
         evaluator.validate("open_ids", RIGHT["open_ids"])
+
+
+def test_a_read_that_was_answered_otherwise_the_second_time_is_so_for_a_candidate_too(tmp_path, warm):
+    body = "return str(len(client().get('/tickets').json()['items'][0]['state']))"
+    calls = [("probe", {}), ("close_ticket", {"ticket_id": 41, "note": "done"}), ("probe", {})]
+    root = desk_project(tmp_path / "desk", with_tool(body), calls)
+    with serving() as service:
+        record(root, service)
+    with Evaluator(root) as evaluator:
+        results = [evaluator.validate("probe", f"def probe() -> str:\n    {one}") for one in (body, "return '4'")]
+    assert [result.status for result in results] == ["passed", "failed"]

@@ -101,7 +101,8 @@ class Direct(_OnACopy):
     def has_left_traces(self) -> bool:
         """Apart from any in the server's memory."""
         unfinished = self._begun is not None or any(call.lost for call in self.calls)
-        return unfinished or any(call.requests for call in self.calls) or bool(self.workspace.changed_files())
+        wrote = any(sent.kind != "read" for call in self.calls for sent in call.requests)
+        return unfinished or wrote or bool(self.workspace.changed_files())
 
     def again(self) -> "Direct":
         """A new connection to the same server."""
