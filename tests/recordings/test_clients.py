@@ -3,6 +3,7 @@
 import json
 import ssl
 
+import pytest
 import trustme
 from support.helpdesk import SAID, desk_project, record, serving
 
@@ -51,6 +52,7 @@ STREAMING = """def replies() -> list[str]:
 """
 
 
+@pytest.mark.extended
 def test_clients_and_streams(tmp_path, monkeypatch):
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("localhost").configure_cert(context)

@@ -5,7 +5,7 @@ import os
 from unittest import mock
 
 import pytest
-from support.helpdesk import REQUESTS, SERVER, TOKEN, desk_project, record, serving, with_tool
+from support.helpdesk import REQUESTS, SERVER, TOKEN, desk_project, record, serving
 from support.projects import holding
 
 from mcpflow import Evaluator
@@ -136,11 +136,21 @@ def test_with_no_recording_the_dataset_is_told_to_record(service, tmp_path, mode
 
 
 def test_a_read_that_was_answered_otherwise_the_second_time_is_so_for_a_candidate_too(tmp_path, warm):
-    body = "return str(len(client().get('/tickets').json()['items'][0]['state']))"
-    calls = [("probe", {}), ("close_ticket", {"ticket_id": 41, "note": "done"}), ("probe", {})]
-    root = desk_project(tmp_path / "desk", with_tool(body), calls)
+    class Closing(dict):
+        """The ticket closes once it has been read."""
+
+        def get(self, key):
+            self[key] = {**(ticket := self[key]), "state": "closed"}
+            return ticket
+
+    body = "return client().get('/tickets/41').json()['state']"
+    head = SERVER[: SERVER.index("@mcp.tool")]
+    server = f"{head}@mcp.tool\ndef state() -> str:\n    {body}\n\nmcp.run(show_banner=False)\n"
+    root = desk_project(tmp_path / "desk", server, [("state", {})] * 2)
     with serving() as service:
+        service.tickets = Closing(service.tickets)
         record(root, service)
     with Evaluator(root) as evaluator:
-        results = [evaluator.validate("probe", f"def probe() -> str:\n    {one}") for one in (body, "return '4'")]
+        results = [evaluator.validate("state", f"def state() -> str:\n    {one}") for one in (body, "return 'open'")]
     assert [result.status for result in results] == ["passed", "failed"]
+    assert 'expected "closed"' in results[1].stages["behavior"].message

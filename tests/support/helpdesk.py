@@ -27,7 +27,8 @@ MODEL = "small-1"
 
 def client() -> httpx2.Client:
     headers = {"Authorization": f"Bearer {os.environ['DESK_TOKEN']}"}
-    return httpx2.Client(base_url=os.environ["DESK_URL"], headers=headers)
+    url = os.environ["DESK_URL"]
+    return httpx2.Client(base_url=url, headers=headers, verify=url.startswith("https"))  # authorities are slow to load
 
 
 @mcp.tool
