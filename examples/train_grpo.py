@@ -33,7 +33,6 @@ def main() -> None:
             report_to="none",
             use_cpu=True,
             bf16=False,
-            gradient_checkpointing=False,
         )
         rows = Dataset.from_list(reward.rows())
         trainer = GRPOTrainer(model=options.model, reward_funcs=reward, args=settings, train_dataset=rows)
