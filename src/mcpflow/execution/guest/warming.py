@@ -16,6 +16,7 @@ from typing import Any
 _LATE_IMPORTS = (
     *("fastmcp.client", "mcp.client.stdio", "mcp.server.stdio", "anyio._backends._asyncio"),
     *("concurrent.futures.thread", "pkgutil", "runpy"),
+    "unittest",  # most of the time that time-machine takes. Its own import depends on the run: see `conditions`.
 )
 
 _tried: set[str] = set()
