@@ -12,6 +12,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property, partial
@@ -145,7 +146,7 @@ class Benchmark:
                     sys.exit(f"A correct candidate did not pass every stage: {result.stages}")
 
     @cached_property
-    def cold(self) -> float:
+    def cold_run(self) -> Callable[[], None]:
         """Copy the project and run its workflow, in a ready environment."""
         with Executor(Config()) as executor:
             python = executor.runtime(self.project).interpreter.python
@@ -158,7 +159,11 @@ class Benchmark:
                 run(python, "run_workflow.py", cwd=copy)
 
         once()
-        return self.seconds(once, self.rounds)
+        return once
+
+    @cached_property
+    def cold(self) -> float:
+        return self.seconds(self.cold_run, self.rounds)
 
     def against_cold(self, name: str, seconds: float, target: float, runs: int = 1) -> Figure:
         return Figure(name, runs * self.cold / seconds, target, True, f"{seconds:.3f} s; cold run {self.cold:.2f} s")
@@ -177,10 +182,14 @@ class Benchmark:
         return [self.against_cold("cold run / warm workflow run", seconds, 25)]
 
     def candidate(self) -> list[Figure]:
+        """The sides take turns of a like length, since a shared machine's speed drifts."""
         with Evaluator(DATASET, jobs=1) as evaluator:
             self.validate(evaluator, len(TOOLS))
-            seconds = self.seconds(lambda: self.validate(evaluator, len(TOOLS)), self.rounds) / len(TOOLS)
-        return [self.against_cold("cold run / new candidate, all stages", seconds, 20)]
+            sides = self.cold_run, partial(self.validate, evaluator, TURN)
+            rounds = [[self.seconds(side) for side in sides] for _ in range(self.rounds)]
+        cold, seconds = map(statistics.median, zip(*rounds, strict=True))
+        detail = f"{seconds / TURN:.3f} s; cold run {cold:.2f} s"
+        return [Figure("cold run / new candidate, all stages", TURN * cold / seconds, 20, True, detail)]
 
     def tools(self) -> list[Figure]:
         """The example, and copies with 100 more tools that the workflow calls too: in one file, and in one each."""
